@@ -1,0 +1,1 @@
+"""What dynproto knows about particular schemas: TensorFlow, ONNX and gradient."""
