@@ -1,0 +1,77 @@
+"""How deep data may nest."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+
+from dynproto.errors import Fault
+
+MESSAGE_DEPTH = 100
+"""Levels below the root of one message. This is upb's limit, so no option raises it."""
+
+MAX_DEPTH = 200
+"""Levels in all, through Any. An Any and its payload count once."""
+
+TOO_DEEP = f"nested past protobuf's depth limit of {MESSAGE_DEPTH} levels in one message"
+OUT_OF_STACK = "nested to a depth that Python's recursion limit does not allow"
+
+
+class Depth:
+    """The nesting that is left at one level. Stepping down costs one attribute read."""
+
+    def __init__(self, in_message: int, in_all: int) -> None:
+        self.in_message, self.in_all = in_message, in_all
+
+    @cached_property
+    def deeper(self) -> Depth:
+        """The depth of a child. A map's entry is a level, and its value another."""
+        if self.in_message <= 0:
+            raise Fault(TOO_DEEP)
+        if self.in_all <= 0:
+            raise Fault("nested past the depth limit; pass a larger max_depth to allow it")
+        return _depth(self.in_message - 1, self.in_all - 1)
+
+    @cached_property
+    def above(self) -> Depth:
+        """The depth whose child is this one."""
+        return _depth(self.in_message + 1, self.in_all + 1)
+
+    @cached_property
+    def payload(self) -> Depth:
+        """The depth of what an Any at this level holds, which is parsed on its own."""
+        return _depth(MESSAGE_DEPTH, self.in_all)
+
+
+_depth = lru_cache(maxsize=4096)(Depth)
+
+
+@lru_cache(maxsize=32)
+def root_depth(max_depth: int = MAX_DEPTH) -> Depth:
+    return _depth(MESSAGE_DEPTH, max_depth)
+
+
+_EXTRA_FRAMES = 2500
+_borrowers: list[None] = []
+_borrowing = threading.Lock()
+
+
+@contextmanager
+def more_stack() -> Iterator[None]:
+    """Lets another library's recursion reach our depth limits, by raising Python's for a while."""
+    with _borrowing:
+        if not _borrowers:
+            sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
+        _borrowers.append(None)
+    try:
+        yield
+    except RecursionError:
+        raise Fault(OUT_OF_STACK) from None
+    finally:
+        with _borrowing:
+            _borrowers.pop()
+            if not _borrowers:
+                sys.setrecursionlimit(max(sys.getrecursionlimit() - _EXTRA_FRAMES, 1000))
