@@ -1,0 +1,1 @@
+"""Every source gives file descriptors; one linker puts them in a fresh pool."""
