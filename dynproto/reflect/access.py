@@ -1,0 +1,96 @@
+"""Looking into any message: oneofs, Any, and all of its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.errors import DecodeError, Fault, UnknownNameError
+from dynproto.limits import MAX_DEPTH, Depth, root_depth
+from dynproto.path import FieldPath
+from dynproto.reflect import anys, binary
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import MessageLike, as_message, layout_of
+from dynproto.reflect.traverse import child_depth, items_of, steps_to
+
+
+def which(message: MessageLike, oneof: str) -> tuple[str, Any] | None:
+    """The name and value of the member of a oneof that is set, or None."""
+    # A model or a view answers with its own kind of value, and is not converted for it.
+    own_answer = getattr(type(message), "__dynproto_which__", None)
+    layout = message.__dynproto__ if own_answer else layout_of(as_message(message))  # type: ignore[union-attr]
+    if oneof not in layout.oneofs:
+        raise UnknownNameError.among(f"oneof of {layout.name}", oneof, layout.oneofs)
+    if own_answer:
+        return own_answer(message, oneof)  # type: ignore[no-any-return]
+    message = as_message(message)
+    name = layout.message_class.WhichOneof(message, oneof)
+    return None if name is None else (name, getattr(message, name))
+
+
+def pack(message: MessageLike, *, prefix: str = anys.URL_PREFIX, partial: bool = False) -> Message:
+    """An Any, of the message's own schema, that holds the message."""
+    message = as_message(message)
+    layout = layout_of(message)
+    holder = layout.registry.find("google.protobuf.Any")
+    assert holder is not None
+    packed: Message = holder.message_class(
+        type_url=f"{prefix.removesuffix('/')}/{layout.name}",
+        value=binary.to_bytes(message, partial=partial, deterministic=True),
+    )
+    return packed
+
+
+def unpack(packed: MessageLike, schema: Any = None, *, partial: bool = False) -> Message:
+    """The message in an Any. Its type is looked up in the Any's own schema, or the given one."""
+    holder: Any = as_message(packed)
+    layout = layout_of(holder)
+    if not anys.is_any(layout):
+        raise DecodeError(f"expected a google.protobuf.Any, got a {layout.name}")
+    if not holder.type_url:
+        raise DecodeError("the Any is empty: it has no type URL")
+    payload = anys.payload_layout(schema.registry if schema else layout.registry, holder.type_url)
+    if payload is None:
+        raise anys.unknown_type(holder.type_url).as_decode_error()
+    return binary.parse(payload, holder.value, partial=partial)
+
+
+_Entry = tuple[FieldPath, Any, Layout | None, Depth]
+
+
+def walk(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Iterator[tuple[FieldPath, Any]]:
+    """Every value that is set, with its path, parents before their fields.
+
+    Lists and maps give their items. An Any gives its payload, unless it cannot be opened.
+    """
+    message = as_message(message)
+    root: _Entry = (FieldPath(), message, layout_of(message), root_depth(max_depth))
+    stack = [iter([root])]
+    path = root[0]
+    try:
+        while stack:
+            for path, value, layout, depth in stack[-1]:
+                while layout and anys.is_any(layout):
+                    opened = anys.open_any(layout.registry, value)
+                    if opened is None:
+                        break
+                    layout, value = opened
+                    depth = anys.payload_depth(layout, depth)
+                if path:
+                    yield path, value
+                if layout:
+                    stack.append(_entries(path, value, layout, depth))
+                    break
+            else:
+                stack.pop()
+    except Fault as fault:
+        raise fault.inside(*path.steps).as_decode_error() from None
+
+
+def _entries(path: FieldPath, message: Message, layout: Layout, depth: Depth) -> Iterator[_Entry]:
+    for field, value in layout.set_fields(message):
+        below = child_depth(field, depth) if field.message else depth
+        for key, item in items_of(field, value):
+            yield path.join_steps(*steps_to(field, key)), item, field.message, below

@@ -1,0 +1,55 @@
+"""Opening and filling `google.protobuf.Any`. A type URL is only ever read for its last part."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf import message as protobuf
+
+from dynproto.errors import NOTHING, Fault
+from dynproto.limits import Depth
+from dynproto.reflect.diagnose import diagnose
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import Registry
+
+URL_PREFIX = "type.googleapis.com/"
+
+
+def is_any(layout: Layout) -> bool:
+    return layout.well_known == "Any"
+
+
+def payload_layout(registry: Registry, type_url: str) -> Layout | None:
+    _, slash, name = type_url.rpartition("/")
+    return registry.find(name) if slash else None
+
+
+def payload_depth(payload: Layout, depth: Depth) -> Depth:
+    """An Any and its payload count once, so an Any inside an Any is the next level."""
+    return depth.payload.deeper if payload.well_known == "Any" else depth.payload
+
+
+def unknown_type(type_url: str, *, culprit: Any = NOTHING) -> Fault:
+    reason = f"the schema has no type for the Any {type_url[:200]!r}; load its .proto file too"
+    return Fault(reason, culprit=culprit)
+
+
+def parse_payload(payload: Layout, packed: Any) -> protobuf.Message:
+    """The message in an Any, or a `Fault` that says where its bytes are bad."""
+    try:
+        message: protobuf.Message = payload.message_class.FromString(packed.value)
+    except protobuf.DecodeError:
+        reason = f"the Any does not hold a valid {payload.name}: {diagnose(payload, packed.value)}"
+        raise Fault(reason, culprit=packed) from None
+    return message
+
+
+def open_any(registry: Registry, packed: Any) -> tuple[Layout, protobuf.Message] | None:
+    """The payload and its layout, or None if its type is unknown or its bytes are bad."""
+    payload = payload_layout(registry, packed.type_url)
+    if payload is None:
+        return None
+    try:
+        return payload, payload.message_class.FromString(packed.value)
+    except protobuf.DecodeError:
+        return None

@@ -1,0 +1,62 @@
+"""Finds missing `required` fields and unknown fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from dynproto.errors import Fault
+from dynproto.limits import Depth
+from dynproto.path import FieldPath
+from dynproto.reflect import anys, nesting
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.traverse import Visit, everything, visit
+
+
+def has_required(layout: Layout) -> bool:
+    return any(field.required for field in layout.fields)
+
+
+def missing_required(layout: Layout, message: Message, depth: Depth) -> Iterator[FieldPath]:
+    """The paths of the required fields that are not set, short of Any's payloads."""
+    if not layout.reaches(has_required) or layout.message_class.IsInitialized(message):
+        return
+    for found in visit(layout, message, depth, has_required, open_any=False):
+        has_field = found.layout.message_class.HasField
+        for field in found.layout.fields:
+            if field.required and not has_field(found.message, field.name):
+                yield found.path.join_steps(field.name)
+
+
+def check_required(layout: Layout, message: Message, depth: Depth) -> None:
+    for path in missing_required(layout, message, depth):
+        reason = "this required field is missing; pass partial=True to allow that"
+        raise Fault(reason).inside(*path.steps)
+
+
+def first_unknown(layout: Layout, message: Message, depth: Depth) -> tuple[FieldPath, int] | None:
+    """The path of a message with an unknown field, inside Any too, and that field's number."""
+    if not any(_has_unknown(part) for part in parsed_parts(layout, message, depth)):
+        return None
+    for found in visit(layout, message, depth, everything):
+        for field in UnknownFieldSet(found.message):  # type: ignore[attr-defined]
+            return found.path, field.field_number
+    return None
+
+
+def parsed_parts(layout: Layout, message: Message, depth: Depth) -> Iterator[Visit]:
+    """A message, then the payload of each Any in it: the parts that are parsed one by one."""
+    yield Visit(layout, message, depth)
+    if not layout.reaches(anys.is_any):
+        return
+    for found in visit(layout, message, depth, anys.is_any):
+        if opened := anys.open_any(layout.registry, found.message):
+            yield Visit(*opened, found.depth.payload, found)
+
+
+def _has_unknown(part: Visit) -> bool:
+    # upb's DiscardUnknownFields would be quicker, but it stops short of the depth that it parses.
+    levels = nesting.levels(part.layout, part.message)
+    return any(any(map(UnknownFieldSet, found)) for level in levels for found in level.values())

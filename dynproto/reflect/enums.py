@@ -1,0 +1,53 @@
+"""An enum's names and numbers, and its `IntEnum`."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.descriptor import EnumDescriptor
+
+if TYPE_CHECKING:
+    from dynproto.reflect.registry import Registry
+
+
+class EnumLayout:
+    def __init__(self, descriptor: EnumDescriptor, registry: Registry) -> None:
+        self.descriptor, self.registry = descriptor, registry
+        self.name: str = descriptor.full_name
+        self.closed: bool = descriptor.is_closed
+        self.numbers: dict[str, int] = {value.name: value.number for value in descriptor.values}
+        # Of several names for one number, the first is the one that is written.
+        self.names = {number: name for name, number in reversed(self.numbers.items())}
+        self.is_null = self.name == "google.protobuf.NullValue"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self.registry).find_enum, (self.registry, self.name)
+
+    @cached_property
+    def python(self) -> type[IntEnum]:
+        members = {self._member_name(name): number for name, number in self.numbers.items()}
+        make: Any = IntEnum
+        made: Any = make(self.descriptor.name, members, module="dynproto", qualname=self.name)
+        made.__doc__ = self.registry.comments[self.name] or None
+        made.__reduce_ex__ = lambda member, _: (EnumLayout.member, (self, int(member)))
+        # Threads may race to get here; all of them must end up with one class.
+        return self.__dict__.setdefault("python", made)  # type: ignore[no-any-return]
+
+    @cached_property
+    def members(self) -> dict[int, IntEnum]:
+        return {int(member): member for member in self.python}
+
+    def member(self, number: int) -> int:
+        """The member with that number. An open enum keeps other numbers as they are."""
+        return self.members.get(number, number)
+
+    def _member_name(self, name: str) -> str:
+        """Escape the names that `enum` reserves."""
+        if name != "mro" and not name.startswith("_"):
+            return name
+        escaped = f"{name.lstrip('_')}_" if name == "mro" else f"V{name}"
+        while escaped in self.numbers:
+            escaped += "_"
+        return escaped

@@ -1,0 +1,139 @@
+"""What the engine knows about one message type."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import Message
+
+from dynproto.reflect import well_known
+from dynproto.reflect.fields import Field, read_field
+
+if TYPE_CHECKING:
+    from dynproto.reflect.registry import Registry
+
+_Result = TypeVar("_Result")
+_Options = ParamSpec("_Options")
+
+
+class Layout:
+    """A message type's class and fields. All but the class is worked out on first use.
+
+    A field hides a method of the same name, so call methods on the class:
+    `layout.message_class.HasField(message, name)`.
+    """
+
+    def __init__(self, descriptor: Descriptor, registry: Registry, message_class: Any) -> None:
+        self.descriptor, self.registry, self.message_class = descriptor, registry, message_class
+        self.name: str = descriptor.full_name
+        self.well_known = well_known.recognise(descriptor)
+        self.cache: dict[Any, Any] = {}
+        """What the layers above derive from this type. It is freed with the schema."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self.registry).find, (self.registry, self.name)
+
+    @cached_property
+    def extendable(self) -> bool:
+        return bool(self.descriptor.extension_ranges)
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """The fields as declared, then the extensions that the schema knows."""
+        known = self.registry.pool.FindAllExtensions(self.descriptor) if self.extendable else ()
+        declared = (*self.descriptor.fields, *sorted(known, key=lambda field: field.number))
+        fields = tuple(read_field(descriptor, self) for descriptor in declared)
+        # Threads may race to get here; all of them must end up with the same objects.
+        return self.__dict__.setdefault("fields", fields)  # type: ignore[no-any-return]
+
+    @cached_property
+    def by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
+    @cached_property
+    def by_number(self) -> dict[int, Field]:
+        return {field.number: field for field in self.fields}
+
+    @cached_property
+    def by_input_name(self) -> dict[str, Field]:
+        """Fields by both of the names that input may use."""
+        return {field.json_name: field for field in self.fields} | self.by_name
+
+    @cached_property
+    def oneofs(self) -> dict[str, tuple[Field, ...]]:
+        members = defaultdict(list)
+        for field in self.fields:
+            if field.oneof:
+                members[field.oneof].append(field)
+        return {name: tuple(fields) for name, fields in members.items()}
+
+    def field_of(self, descriptor: Any) -> Field:
+        """A pool that is not ours can gain extensions at any time."""
+        return self.by_number.get(descriptor.number) or read_field(descriptor, self)
+
+    def set_fields(self, message: Message) -> list[tuple[Field, Any]]:
+        """The fields that are set or not empty, by number, with their values."""
+        listed = self.message_class.ListFields(message)
+        return [(self.field_of(descriptor), value) for descriptor, value in listed]
+
+    def reaches(self, wanted: Callable[[Layout], bool]) -> bool:
+        """Whether this type, or one that it can hold at any depth, is wanted.
+
+        The answer is cached under `wanted`, so that must be a function that lasts.
+        """
+        key = Layout.reaches, wanted
+        if key not in self.cache:
+            holders = self._holders(key)
+            found = {layout for layout in holders if layout.cache.get(key) or wanted(layout)}
+            pending = list(found)
+            while pending:
+                new = set(holders[pending.pop()]) - found
+                found |= new
+                pending += new
+            for layout in holders:
+                layout.cache[key] = layout in found
+        return bool(self.cache[key])
+
+    def _holders(self, answered: object) -> dict[Layout, list[Layout]]:
+        """Each type within reach, and the types that hold it. Stops at answered types."""
+        holders: dict[Layout, list[Layout]] = {self: []}
+        pending = [self]
+        while pending:
+            layout = pending.pop()
+            for child in () if answered in layout.cache else layout.children:
+                if child not in holders:
+                    holders[child] = []
+                    pending.append(child)
+                holders[child].append(layout)
+        return holders
+
+    @cached_property
+    def children(self) -> tuple[Layout, ...]:
+        return tuple(dict.fromkeys(field.message for field in self.fields if field.message))
+
+    def reachable(self) -> list[Layout]:
+        """This type, and all that it can hold at any depth, short of Any's payloads."""
+        return list(self._holders(None))
+
+
+def per_layout(
+    derive: Callable[Concatenate[Layout, _Options], _Result],
+) -> Callable[Concatenate[Layout, _Options], _Result]:
+    """Cache a function of a layout and of hashable, positional options, in that layout."""
+
+    @wraps(derive)
+    def cached(layout: Layout, *options: Any) -> Any:
+        try:
+            return layout.cache[derive, options]
+        except KeyError:
+            pass
+        return layout.cache.setdefault((derive, options), derive(layout, *options))  # type: ignore[call-arg]
+
+    return cached  # type: ignore[return-value]

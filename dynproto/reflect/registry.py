@@ -1,0 +1,184 @@
+"""A pool with the classes and layouts of its types, and the way from a message to its layout."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from functools import lru_cache
+from typing import Any, Protocol, runtime_checkable
+
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import Message
+
+from dynproto.descriptors import collect, link, standard
+from dynproto.descriptors.comments import Comments
+from dynproto.hooks import Displayed, hook
+from dynproto.reflect.enums import EnumLayout
+from dynproto.reflect.layout import Layout
+
+
+class Registry:
+    """The types of one pool, which is either a schema's own or one that a message came from."""
+
+    def __init__(self, pool: Any) -> None:
+        self.pool = pool
+        self.comments = Comments()
+        """Those of the latest load that had any, as equal schemas share their model classes."""
+        self.cache: dict[Any, Any] = {}
+        self._layouts: dict[str, Layout] = {}
+        self._enums: dict[str, EnumLayout] = {}
+
+    def layout(self, descriptor: Any) -> Layout:
+        name = descriptor.full_name
+        if name not in self._layouts:
+            made = Layout(descriptor, self, message_factory.GetMessageClass(descriptor))
+            self._layouts.setdefault(name, made)
+        return self._layouts[name]
+
+    def enum(self, descriptor: Any) -> EnumLayout:
+        name = descriptor.full_name
+        return self._enums.get(name) or self._enums.setdefault(name, EnumLayout(descriptor, self))
+
+    def find(self, name: str) -> Layout | None:
+        """The message type of that full name, if this pool or the well-known types have it."""
+        if name in self._layouts:
+            return self._layouts[name]
+        try:
+            descriptor = self.pool.FindMessageTypeByName(name)
+        except (KeyError, TypeError, ValueError):
+            return _well_known().find(name) if name.startswith("google.protobuf.") else None
+        # The pool reads a name only up to its first NUL.
+        return self.layout(descriptor) if descriptor.full_name == name else None
+
+    def find_enum(self, name: str) -> EnumLayout:
+        return self.enum(self.pool.FindEnumTypeByName(name))
+
+    def custom_options(self, descriptor: Any) -> dict[str, Any]:
+        """A descriptor's options come from the default pool, which lacks our extensions."""
+        options = descriptor.GetOptions()
+        layout = self.find(options.DESCRIPTOR.full_name)
+        if layout is None:
+            return {}
+        listed = layout.set_fields(layout.message_class.FromString(options.SerializeToString()))
+        return {field.full_name: value for field, value in listed if field.extension}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        known: list[Any] = [*self._layouts.values(), *self._enums.values()]
+        extensions = [
+            extension
+            for layout in known
+            if isinstance(layout, Layout) and layout.extendable
+            for extension in self.pool.FindAllExtensions(layout.descriptor)
+        ]
+        linked = {item.file for item in (*(each.descriptor for each in known), *extensions)}
+        files = collect.collect(linked)
+        return private_registry, (link.without_comments(files),)
+
+
+class PrivateRegistry(Registry):
+    """A schema's own pool. Its classes display and pickle, and know their layouts."""
+
+    def __init__(self, descriptor_set: bytes) -> None:
+        pool, self.files = link.link(descriptor_set)
+        super().__init__(pool)
+        self.descriptor_set = descriptor_set
+        # The pool holds classes weakly and would make plain ones, so all are made now, and kept.
+        descriptors = [d for file in self.files for d in file.message_types_by_name.values()]
+        for descriptor in descriptors:
+            descriptors += descriptor.nested_types
+            message_class = _make_class(descriptor)
+            layout = Layout(descriptor, self, message_class)
+            self._layouts[descriptor.full_name] = message_class.__dynproto__ = layout
+
+    def find(self, name: str) -> Layout | None:
+        return self._layouts.get(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return private_registry, (self.descriptor_set,)
+
+
+_private: weakref.WeakValueDictionary[bytes, PrivateRegistry] = weakref.WeakValueDictionary()
+
+
+def private_registry(descriptor_set: bytes) -> PrivateRegistry:
+    """The registry of a complete, ordered set without comments. Equal sets share one."""
+    registry = _private.get(descriptor_set)
+    if registry is None:
+        made = PrivateRegistry(descriptor_set)
+        with _publishing:
+            registry = _private.setdefault(descriptor_set, made)
+    return registry
+
+
+_publishing = threading.Lock()
+
+
+@lru_cache(maxsize=1)
+def _well_known() -> Registry:
+    return private_registry(link.without_comments(standard.well_known_files().values()))
+
+
+def _reduce_message(message: Message) -> tuple[Any, ...]:
+    reduced: tuple[Any, ...] = hook("reduce_message")(message)
+    return reduced
+
+
+def _make_class(descriptor: Any) -> Any:
+    # `GetMessageClass` recurses through field types, and overflows the stack on a long chain.
+    members = {
+        "DESCRIPTOR": descriptor,
+        "__module__": "dynproto",
+        "__reduce__": _reduce_message,
+        "__repr__": Displayed.__repr__,
+        "__str__": Displayed.__repr__,
+        "_repr_html_": Displayed._repr_html_,
+    }
+    metaclass: Any = type(FileDescriptorProto)
+    return metaclass(descriptor.name, (Message,), members)
+
+
+# Pools take no weak references, so those of other people are held only while they are in use.
+_foreign_registry = lru_cache(maxsize=16)(Registry)
+_generated_registry = Registry(descriptor_pool.Default())
+_generated_layouts: dict[type, Layout] = {}
+
+
+def layout_of(message: Message) -> Layout:
+    """The layout of a message of any pool."""
+    kind: Any = type(message)
+    layout: Layout | None = _generated_layouts.get(kind) or getattr(kind, "__dynproto__", None)
+    if layout is not None:
+        return layout
+    pool = kind.DESCRIPTOR.file.pool
+    if pool is not _generated_registry.pool:
+        return _foreign_registry(pool).layout(kind.DESCRIPTOR)
+    return _generated_layouts.setdefault(kind, _generated_registry.layout(kind.DESCRIPTOR))
+
+
+@runtime_checkable
+class StandIn(Protocol):
+    """What can be passed in place of a message: a model or a view."""
+
+    def __dynproto_message__(self) -> Message: ...
+
+
+MessageLike = Message | StandIn
+
+
+def is_message_like(value: object) -> bool:
+    return isinstance(value, Message) or hasattr(type(value), "__dynproto_message__")
+
+
+def as_message(value: MessageLike) -> Message:
+    if isinstance(value, Message):
+        return value
+    if not is_message_like(value):
+        raise TypeError(f"expected a protobuf message or a model, got a {type(value).__name__}")
+    return type(value).__dynproto_message__(value)
+
+
+def unchecked_message(value: MessageLike) -> Message:
+    """As `as_message`, but a model that breaks its schema's rules is converted all the same."""
+    convert = getattr(type(value), "__dynproto_unchecked__", as_message)
+    return convert(value)
