@@ -1,0 +1,1 @@
+"""Messages to and from dicts, ProtoJSON and text format."""

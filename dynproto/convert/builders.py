@@ -1,0 +1,241 @@
+"""Turns dicts into the keyword arguments of upb's constructors, and so into messages.
+
+The shapes of fields are handled here, once. A `Flavour` says which single values are taken: those
+of Python, of ProtoJSON or of a model. Every builder gets the depth of the message that holds its
+value, and returns what upb takes for it: a scalar, a dict of fields or a message.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any, Self
+
+from google.protobuf.message import Message
+
+from dynproto.convert import assembly
+from dynproto.convert.collector import run_conversion
+from dynproto.errors import Fault, suggest
+from dynproto.limits import Depth
+from dynproto.path import Item
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.scalars import FLOAT32_LIMIT, Scalar
+
+Builder = Callable[[Any, Depth], Any]
+REFUSED_BY_UPB = (TypeError, ValueError, OverflowError)
+
+
+class Flavour:
+    """What messages are built from. Instances are cache keys, so get them from `of`."""
+
+    def __init__(self, ignore_unknown: bool, careful: bool) -> None:
+        self.ignore_unknown = ignore_unknown
+        self.careful = careful
+        """Check in Python what is otherwise left to upb, whose errors name no field."""
+
+    @classmethod
+    @cache
+    def of(cls, ignore_unknown: bool, careful: bool, /) -> Self:
+        return cls(ignore_unknown, careful)
+
+    def trusted(self, scalar: Scalar) -> type | None:
+        """The type of the values that upb checks well enough by itself."""
+        return None if self.careful or scalar.python is float else scalar.python
+
+    def value(self, field: Field) -> Builder:
+        """The builder of one scalar or enum value. It returns None for one to be left out."""
+        raise NotImplementedError
+
+    def map_key(self, key: Scalar) -> Builder:
+        raise NotImplementedError
+
+    def special(self, layout: Layout) -> Builder:
+        """The builder of a well-known type."""
+        raise NotImplementedError
+
+    def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
+        """Build a message from something that is no dict."""
+        raise NotImplementedError
+
+    def takes_null(self, field: Field) -> bool:
+        """Whether None is a value of this field, and not the lack of one."""
+        return False
+
+
+def build_message(
+    choose: Callable[[Layout, Any], Builder], layout: Layout, flavour: Flavour, data: Any, at: Depth
+) -> Message:
+    """Build a whole message with the builder that `choose` gives, or raise a `Fault`."""
+    try:
+        built = run_conversion(choose(layout, flavour), data, at.above)
+        return assembly.construct(layout, built)
+    except REFUSED_BY_UPB as error:
+        if flavour.careful:
+            raise Fault(f"not a valid {layout.name}: {error}") from error
+    return build_message(choose, layout, flavour.of(flavour.ignore_unknown, True), data, at)
+
+
+@per_layout
+def builder(layout: Layout, flavour: Flavour) -> Builder:
+    return flavour.special(layout) if layout.well_known else fields_builder(layout, flavour)
+
+
+_Entry = tuple[str | None, type | None, Builder, bool]
+
+
+class _FieldTable(dict[Any, _Entry]):
+    """For each key: the field's name, its trusted type, its builder, and whether it takes null."""
+
+    def __init__(self, layout: Layout, flavour: Flavour) -> None:
+        self.layout, self.flavour = layout, flavour
+
+    def __missing__(self, key: Any) -> _Entry:
+        field = self.layout.by_input_name.get(key)
+        if field is None:
+            if self.flavour.ignore_unknown:
+                return None, None, lambda value, depth: None, False
+            near = suggest(str(key), self.layout.by_input_name)
+            raise Fault(f"{self.layout.name} has no such field{near}")
+        single = not field.repeated
+        trusted = self.flavour.trusted(field.scalar) if field.scalar and single else None
+        build = field_builder(field, self.flavour)
+        entry = field.name, trusted, build, single and self.flavour.takes_null(field)
+        return self.setdefault(key, entry)
+
+
+@per_layout
+def fields_builder(layout: Layout, flavour: Flavour) -> Builder:
+    """The builder that takes a dict of fields, be the type well known or not."""
+    table = _FieldTable(layout, flavour)
+    rivals = [{f.name for f in members} for members in layout.oneofs.values() if len(members) > 1]
+    assemble = layout.extendable or flavour.careful
+    skips = flavour.ignore_unknown
+
+    def build(data: Any, depth: Depth) -> Any:
+        if type(data) is not dict:
+            return flavour.other(layout, data, depth)
+        depth = depth.deeper
+        out: dict[Any, Any] = {}
+        try:
+            for key, value in data.items():
+                name, trusted, build_field, takes_null = table[key]
+                if type(value) is trusted or (value is None and not takes_null):
+                    out[name] = value
+                else:
+                    out[name] = build_field(value, depth)
+        except Fault as fault:
+            field = layout.by_input_name.get(key)
+            name = field.name if field else str(key)[:200]
+            raise fault.inside(name, redacted=bool(field and field.redacted)) from None
+        if len(out) != len(data):
+            _refuse_repeated_fields(layout, data)
+        if skips:
+            out.pop(None, None)
+        if rivals and len(out) > 1:
+            for names in rivals:
+                if len(names.intersection(out)) > 1:
+                    check_oneofs(layout, out)
+        return assembly.assemble(layout, out) if assemble else out
+
+    return build
+
+
+def _refuse_repeated_fields(layout: Layout, data: Mapping[str, Any]) -> None:
+    seen: dict[Field, str] = {}
+    for key in data:
+        field = layout.by_input_name.get(key)
+        if field and seen.setdefault(field, key) != key:
+            raise given_twice(seen[field], key).inside(field.name)
+
+
+def given_twice(first: str, second: str) -> Fault:
+    return Fault(f"the field is given twice, as {first!r} and as {second!r}")
+
+
+def check_oneofs(layout: Layout, values: Mapping[str, Any]) -> None:
+    for oneof, members in layout.oneofs.items():
+        given = [field.name for field in members if values.get(field.name) is not None]
+        if len(given) > 1:
+            reason = f"the oneof {oneof!r} takes one member, but {' and '.join(given)} are set"
+            raise Fault(reason).inside(given[-1])
+
+
+def field_builder(field: Field, flavour: Flavour, item: Builder | None = None) -> Builder:
+    """The builder of a field's whole value. `item` replaces the builder of single values."""
+    item = item or (builder(field.message, flavour) if field.message else flavour.value(field))
+    if field.shape == "list":
+        return _list_builder(field, flavour, item)
+    return _map_builder(field, flavour, item) if field.shape == "map" else item
+
+
+def _list_builder(field: Field, flavour: Flavour, build_item: Builder) -> Builder:
+    all_fine = _bulk_check(field.scalar, flavour) if field.scalar and not flavour.careful else None
+    skips = flavour.ignore_unknown and field.enum is not None
+
+    def build(values: Any, depth: Depth) -> list[Any]:
+        if type(values) is not list:
+            if isinstance(values, Iterator) and not flavour.careful:
+                raise TypeError("an iterator can be read only once, so leave it to the last pass")
+            values = as_list(values)
+        if all_fine and all_fine(values):
+            return values  # type: ignore[no-any-return]
+        out: list[Any] = []
+        try:
+            for value in values:
+                out.append(build_item(value, depth))
+        except Fault as fault:
+            raise fault.inside(Item(len(out))) from None
+        return [item for item in out if item is not None] if skips else out
+
+    return build
+
+
+def _bulk_check(scalar: Scalar, flavour: Flavour) -> Callable[[list[Any]], bool]:
+    """A test, at C speed, that a list needs no converting."""
+    if scalar.python is not float:
+        only = {flavour.trusted(scalar)}
+        return lambda values: only.issuperset(map(type, values))
+    numbers, limit = {float, int}, FLOAT32_LIMIT if scalar.bits == 32 else 1e308
+    return lambda values: numbers.issuperset(map(type, values)) and sum(map(abs, values)) < limit
+
+
+def as_list(values: Any) -> list[Any]:
+    if isinstance(values, str | bytes | bytearray | Mapping) or not isinstance(values, Iterable):
+        raise Fault("expected a list", values)
+    if getattr(values, "ndim", 1) != 1:
+        raise Fault(f"expected a list, got an array of {values.ndim} dimensions")  # type: ignore[attr-defined]
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _map_builder(field: Field, flavour: Flavour, build_item: Builder) -> Builder:
+    assert field.key is not None
+    build_key = flavour.map_key(field.key)
+    trusted_key = str if field.key.python is str and not flavour.careful else None
+    trusted = flavour.trusted(field.scalar) if field.scalar else None
+    skips = flavour.ignore_unknown and field.enum is not None
+
+    def build(entries: Any, depth: Depth) -> dict[Any, Any]:
+        if type(entries) is not dict and not isinstance(entries, Mapping):
+            raise Fault("expected a map", entries)
+        out: dict[Any, Any] = {}
+        depth = depth.deeper if entries else depth
+        try:
+            for key, value in entries.items():
+                if type(key) is not trusted_key:
+                    key = build_key(key, depth)
+                    if key in out:
+                        raise Fault("the key is given twice")
+                out[key] = value if type(value) is trusted else build_item(value, depth)
+        except Fault as fault:
+            raise fault.inside(key_step(key)) from None
+        return {key: item for key, item in out.items() if item is not None} if skips else out
+
+    return build
+
+
+def key_step(key: Any) -> Item:
+    """The step to a key that may be of any type and size."""
+    if isinstance(key, int) and key.bit_length() <= 64:
+        return Item(key)
+    return Item(key[:200] if isinstance(key, str) else f"<{type(key).__name__}>")

@@ -1,0 +1,152 @@
+"""Messages to and from dicts of Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.convert import builders, natural, packing, python_values, readers
+from dynproto.convert.builders import Builder, Flavour, fields_builder
+from dynproto.convert.codegen import Function
+from dynproto.convert.readers import Dialect, Reader, fields_reader
+from dynproto.errors import Fault
+from dynproto.limits import MAX_DEPTH, Depth, root_depth
+from dynproto.reflect import anys, binary, nesting
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import MessageLike, as_message, is_message_like, layout_of
+from dynproto.reflect.scalars import SCALARS, Scalar
+
+# As a whole message, only these well-known types have a dict for their natural value.
+_NATURAL_DICTS = ("Any", "Struct")
+
+
+def to_dict(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> dict[str, Any]:
+    """The fields that are set, by proto name, as Python values. `from_dict` reads it back."""
+    message = as_message(message)
+    layout = layout_of(message)
+    choose = readers.reader if layout.well_known in _NATURAL_DICTS else fields_reader
+    try:
+        result = readers.read(choose(layout, _DICT), layout, message, root_depth(max_depth))
+        if result is message:
+            raise Fault("the Struct holds a Value of no kind, which a dict cannot express")
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+    return result  # type: ignore[no-any-return]
+
+
+def from_dict(
+    layout: Layout,
+    data: Mapping[str, Any],
+    *,
+    ignore_unknown: bool = False,
+    partial: bool = False,
+    max_depth: int = MAX_DEPTH,
+) -> Message:
+    choose = builders.builder if layout.well_known in _NATURAL_DICTS else fields_builder
+    flavour = PythonFlavour.of(ignore_unknown, False)
+    try:
+        message = builders.build_message(choose, layout, flavour, data, root_depth(max_depth))
+    except Fault as fault:
+        raise fault.as_decode_error() from None
+    binary.check_parsed(layout, message, partial=partial, strict=False, max_depth=max_depth)
+    return message
+
+
+def from_fields(layout: Layout, fields: dict[str, Any]) -> Message:
+    """A constructor: required fields may still be set afterwards."""
+    try:
+        return builders.build_message(fields_builder, layout, _PYTHON, fields, root_depth())
+    except Fault as fault:
+        raise fault.as_decode_error() from None
+
+
+class _DictDialect(Dialect):
+    title = "to_dict"
+
+    def value(self, code: Function, field: Field, value: str) -> str:
+        if field.enum:
+            return f"{code.bind('name_of', field.enum.names.get)}({value}, {value})"
+        return value
+
+    def special(self, layout: Layout) -> Reader | None:
+        plain = fields_reader(layout, self)
+        if layout.well_known in ("Struct", "ListValue", "Value"):
+            # Their fields would be read back as their content, so the message itself stands in.
+            return natural.natural_reader(layout, lambda message, _: message, keep_unknown=False)
+        if layout.well_known != "Any":
+            return natural.natural_reader(layout, plain, keep_unknown=False)
+
+        def read_any(packed: Any, depth: Depth) -> Any:
+            payload = anys.payload_layout(layout.registry, packed.type_url)
+            if payload is None:
+                return plain(packed, depth)
+            return packing.read_typed(payload, self, packed, depth)
+
+        return read_any
+
+
+class PythonFlavour(Flavour):
+    """Python's own values; and messages or models, of any pool, where a message is wanted."""
+
+    def trusted(self, scalar: Scalar) -> type | None:
+        return float if scalar.name == "double" else super().trusted(scalar)
+
+    def value(self, field: Field) -> Builder:
+        return python_values.field_rule(field)
+
+    def map_key(self, key: Scalar) -> Builder:
+        return python_values.scalar_rule(key)
+
+    def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
+        if isinstance(value, Mapping):
+            return fields_builder(layout, self)(dict(value), depth)
+        if not is_message_like(value):
+            raise Fault(f"expected a {layout.name} or a dict", value)
+        message = as_message(value)
+        given = layout_of(message)
+        packs = anys.is_any(layout) and not anys.is_any(given)
+        if not packs and given.name != layout.name:
+            raise Fault(f"expected a {layout.name}, got a {given.name}")
+        nesting.check_depth(given, message, depth.deeper.payload if packs else depth.deeper)
+        if packs:
+            return packing.any_fields(anys.URL_PREFIX + given.name, given, message)
+        return binary.in_layout(layout, message)
+
+    def special(self, layout: Layout) -> Builder:
+        build_natural = self._natural_builder(layout)
+
+        def build(value: Any, depth: Depth) -> Any:
+            if is_message_like(value):
+                return self.other(layout, value, depth)
+            return build_natural(value, depth)
+
+        return build
+
+    def _natural_builder(self, layout: Layout) -> Builder:
+        kind = layout.well_known
+        if kind in ("Struct", "ListValue", "Value"):
+            return VALUE_FILLER.builder(layout)
+        build_fields = fields_builder(layout, self)
+
+        def build(value: Any, depth: Depth) -> Any:
+            if isinstance(value, datetime) and kind == "Timestamp":
+                return depth.deeper and natural.timestamp_fields(value)
+            if isinstance(value, timedelta) and kind == "Duration":
+                return depth.deeper and natural.duration_fields(value)
+            if isinstance(value, Mapping):
+                if kind == "Any" and packing.TYPE_KEY in value:
+                    return packing.build_typed(layout, self, value, depth)
+            elif kind == "wrapper" and value is not None:
+                return depth.deeper and {"value": self.value(layout.fields[0])(value, depth)}
+            return build_fields(value, depth)
+
+        return build
+
+
+VALUE_FILLER = natural.ValueFiller(python_values.scalar_rule(SCALARS["double"]))
+_DICT = _DictDialect()
+_PYTHON = PythonFlavour.of(False, False)

@@ -1,0 +1,119 @@
+"""One message in a file, in the format that the file's name says."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Literal
+
+from google.protobuf.message import Message
+
+from dynproto.errors import DecodeError, EncodeError, Error, Fault
+from dynproto.files import StrPath, replacing
+from dynproto.limits import MAX_DEPTH, root_depth
+from dynproto.reflect import binary, checks
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import MessageLike, as_message, layout_of
+
+Format = Literal["binary", "json", "text"]
+
+EXTENSIONS: dict[str, Format] = {
+    ".json": "json",
+    ".txtpb": "text",
+    ".textproto": "text",
+    ".pbtxt": "text",
+    ".prototxt": "text",
+}
+
+
+def format_of(path: StrPath, format: str | None = None) -> Format:
+    if format is None:
+        return EXTENSIONS.get(os.path.splitext(path)[1].lower(), "binary")
+    if format not in ("binary", "json", "text"):
+        raise Error(f'format must be "binary", "json" or "text", not {format!r}')
+    return format  # type: ignore[return-value]
+
+
+def read(layout: Layout, path: StrPath, format: str | None = None, **options: Any) -> Message:
+    chosen = format_of(path, format)
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        return decode(layout, data, chosen, **options)
+    except DecodeError as error:
+        error.file = os.fspath(path)
+        raise
+
+
+def decode(
+    layout: Layout,
+    data: bytes,
+    format: Format,
+    *,
+    strict: bool = False,
+    ignore_unknown: bool = False,
+    **options: Any,
+) -> Message:
+    """`strict` concerns binary, which keeps unknown fields; `ignore_unknown`, those that cannot."""
+    if format == "binary":
+        return binary.parse(layout, data, strict=strict, **options)
+    if format == "json":
+        from dynproto.convert.json_input import from_json
+
+        return from_json(layout, data, ignore_unknown=ignore_unknown, **options)
+    from dynproto.convert.text import from_text
+
+    return from_text(layout, data, ignore_unknown=ignore_unknown, **options)
+
+
+def write(
+    message: MessageLike,
+    path: StrPath,
+    *,
+    format: str | None = None,
+    drop_unknown: bool = False,
+    **options: Any,
+) -> None:
+    """Write a message so that the file is either replaced whole or left as it was.
+
+    Other options are those of `to_bytes`, `to_json` or `to_text`.
+    """
+    data = encode(
+        as_message(message), format_of(path, format), drop_unknown=drop_unknown, **options
+    )
+    with replacing(path) as file:
+        file.write(data)
+
+
+def encode(
+    message: Message, format: Format, *, drop_unknown: bool = False, **options: Any
+) -> bytes:
+    """The content of a file: the same in every run, and sure to be read back."""
+    layout = layout_of(message)
+    max_depth = options.pop("max_depth", MAX_DEPTH)
+    binary.check_writable(layout, message)
+    if format == "binary":
+        return binary.serialize(layout, message, **{"deterministic": True} | options)
+    if not drop_unknown:
+        refuse_unknown(layout, message, max_depth)
+    if format == "json":
+        from dynproto.convert.json_output import to_json
+
+        options.setdefault("indent", 2)
+        return f"{to_json(message, max_depth=max_depth, **options)}\n".encode()
+    from dynproto.convert.text import to_text
+
+    return to_text(message, max_depth=max_depth, **options).encode()
+
+
+def refuse_unknown(layout: Layout, message: Message, max_depth: int = MAX_DEPTH) -> None:
+    """For files in the formats that have no place for unknown fields."""
+    try:
+        unknown = checks.first_unknown(layout, message, root_depth(max_depth))
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+    if unknown:
+        reason = (
+            f"field {unknown[1]} is unknown to the schema, and this format would lose it; "
+            "write binary, load a newer schema, or pass drop_unknown=True"
+        )
+        raise EncodeError(reason, path=unknown[0])

@@ -1,0 +1,148 @@
+"""Messages to ProtoJSON."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.convert import json_syntax, json_values, json_well_known, packing, readers
+from dynproto.convert.codegen import Function
+from dynproto.convert.collector import run_conversion
+from dynproto.convert.readers import Dialect, Reader
+from dynproto.errors import Fault
+from dynproto.limits import MAX_DEPTH, Depth, root_depth
+from dynproto.reflect import anys, checks
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import MessageLike, as_message, layout_of
+from dynproto.reflect.traverse import everything, items_of, steps_to, visit
+
+
+def to_json(
+    message: MessageLike,
+    *,
+    proto_names: bool = False,
+    enums_as_numbers: bool = False,
+    include_defaults: bool = False,
+    indent: int | None = None,
+    partial: bool = False,
+    max_depth: int = MAX_DEPTH,
+) -> str:
+    """ProtoJSON, the same in every run. `include_defaults` adds unset fields without presence."""
+    message = as_message(message)
+    layout, depth = layout_of(message), root_depth(max_depth)
+    dialect = json_dialect(proto_names, enums_as_numbers, include_defaults)
+    try:
+        if not partial:
+            checks.check_required(layout, message, depth)
+        return run_conversion(render, layout, message, dialect, depth, indent).decode()
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+
+
+def render(
+    layout: Layout, message: Message, dialect: JsonDialect, depth: Depth, indent: int | None = None
+) -> bytes:
+    """The JSON of a message in UTF-8, or a `Fault`."""
+    tree = readers.read(readers.reader(layout, dialect), layout, message, depth)
+    try:
+        return json_syntax.render(tree, indent)
+    except TypeError:
+        _refuse_raw_text(layout, message, depth)
+        raise
+
+
+def _refuse_raw_text(layout: Layout, message: Message, depth: Depth) -> None:
+    """upb gives bytes for a proto2 string that is not UTF-8."""
+    for found in visit(layout, message, depth, everything):
+        for field, value in found.layout.set_fields(found.message):
+            for key, item in items_of(field, value) if field.type_name == "string" else ():
+                if isinstance(item, bytes):
+                    fault = Fault("JSON cannot hold a string that is not valid UTF-8")
+                    fault.inside(*steps_to(field, key), redacted=field.redacted)
+                    raise fault.inside(*found.path.steps, redacted=found.redacted)
+
+
+class JsonDialect(Dialect):
+    title = "to_json"
+
+    def __init__(self, proto_names: bool, enums_as_numbers: bool, include_defaults: bool) -> None:
+        self.proto_names = proto_names
+        self.enums_as_numbers = enums_as_numbers
+        self.include_defaults = include_defaults
+
+    def key(self, field: Field) -> str:
+        # proto2 lets two fields share a JSON name; the one that input would not find uses its own.
+        ambiguous = field.owner.by_input_name.get(field.json_name) is not field
+        return field.name if self.proto_names or ambiguous else field.json_name
+
+    def map_key(self, field: Field, key: str) -> str:
+        assert field.key is not None
+        forms = {str: key, int: f"str({key})", bool: f"'true' if {key} else 'false'"}
+        return forms[field.key.python]
+
+    def value(self, code: Function, field: Field, value: str) -> str:
+        if field.enum:
+            names = json_values.enum_names(field.enum, self.enums_as_numbers)
+            return f"{code.bind('name_of', names.get)}({value}, {value})" if names else value
+        assert field.scalar is not None
+        write = json_values.scalar_writer(field.scalar)
+        if write is None:
+            return value
+        call = f"{code.bind('write', write)}({value})"
+        if write is json_values.write_double:
+            return f"{value} if {value} - {value} == 0 else {call}"
+        return f"f'{{{value}}}'" if write is str else call
+
+    def values(self, code: Function, field: Field, values: str) -> str | None:
+        if field.scalar and field.scalar.python is float:
+            return f"{code.bind('write_all', json_values.floats_writer(field.scalar))}({values})"
+        return None
+
+    def defaults(self, layout: Layout) -> dict[str, Any]:
+        if not self.include_defaults:
+            return {}
+        fields = (f for f in layout.fields if not f.has_presence and not f.extension)
+        return {self.key(f): self.default(f) for f in sorted(fields, key=lambda f: f.number)}
+
+    def default(self, field: Field) -> Any:
+        """What `include_defaults` writes for a field without presence that is not set."""
+        if field.repeated:
+            return {} if field.key else []
+        if field.enum:
+            return json_values.enum_names(field.enum, self.enums_as_numbers).get(0, 0)
+        write = field.scalar and json_values.scalar_writer(field.scalar)
+        return write(field.default) if write else field.default
+
+    def special(self, layout: Layout) -> Reader | None:
+        if layout.well_known == "wrapper":
+            scalar = layout.fields[0].scalar
+            write = scalar and json_values.scalar_writer(scalar)
+            return lambda message, _: write(message.value) if write else message.value
+        if layout.well_known != "Any":
+            return _SPECIAL[str(layout.well_known)]
+
+        def read_any(packed: Any, depth: Depth) -> dict[str, Any]:
+            payload = anys.payload_layout(layout.registry, packed.type_url)
+            if payload is not None:
+                return packing.read_typed(payload, self, packed, depth)
+            if packed.type_url or packed.value:
+                raise anys.unknown_type(packed.type_url, culprit=packed)
+            return {}
+
+        return read_any
+
+
+json_dialect = cache(JsonDialect)
+
+_tree = json_well_known.JsonValueTree()
+_SPECIAL: dict[str, Reader] = {
+    "Timestamp": json_well_known.write_timestamp,
+    "Duration": json_well_known.write_duration,
+    "FieldMask": json_well_known.write_field_mask,
+    "Struct": _tree.struct,
+    "ListValue": _tree.list,
+    "Value": _tree.value,
+}

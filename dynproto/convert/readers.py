@@ -1,0 +1,197 @@
+"""Compiles, for one type, a function that reads a message into Python objects.
+
+The shapes of fields are handled here, once. A `Dialect` says what single values become: those of
+a dict, of ProtoJSON or of a model.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.convert.codegen import Function, attribute
+from dynproto.convert.collector import run_conversion
+from dynproto.errors import NOTHING, Fault
+from dynproto.limits import Depth
+from dynproto.reflect import anys
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.traverse import everything, sorted_keys, steps_to, visit
+
+Reader = Callable[[Any, Depth], Any]
+
+# Asking upb for the fields that are set beats asking for each, once a type has this many.
+_MANY_FIELDS, _MANY_CONTAINERS = 32, 6
+
+
+class Dialect:
+    """What a message is read into. Instances are cache keys, so each kind is made only once."""
+
+    title: str
+
+    def key(self, field: Field) -> str:
+        return field.name
+
+    def map_key(self, field: Field, key: str) -> str:
+        """Source for a map's key."""
+        return key
+
+    def value(self, code: Function, field: Field, value: str) -> str:
+        """Source for one scalar or enum value."""
+        return value
+
+    def values(self, code: Function, field: Field, values: str) -> str | None:
+        """Source for a whole list of them, if that beats going one by one."""
+        return None
+
+    def special(self, layout: Layout) -> Reader | None:
+        """The reader of a well-known type that has a form of its own."""
+        return None
+
+    def defaults(self, layout: Layout) -> dict[str, Any]:
+        """What stands in the result for fields that are not set."""
+        return {}
+
+    def finish(self, code: Function, layout: Layout) -> None:
+        """Write the lines that make the result out of the dict `out`."""
+        code.line("return out")
+
+
+@per_layout
+def reader(layout: Layout, dialect: Dialect) -> Reader:
+    return (layout.well_known and dialect.special(layout)) or fields_reader(layout, dialect)
+
+
+@per_layout
+def fields_reader(layout: Layout, dialect: Dialect) -> Reader:
+    """The reader that goes field by field, be the type well known or not."""
+    code = Function(f"{dialect.title} {layout.name}", "message, depth")
+    defaults = dialect.defaults(layout)
+    code.line(f"out = {code.bind('defaults', defaults)}.copy()" if defaults else "out = {}")
+    for key, default in defaults.items():
+        if isinstance(default, list | dict):
+            code.line(f"out[{key!r}] = {default!r}")
+    containers = sum(field.repeated for field in layout.fields)
+    if layout.extendable or len(layout.fields) >= _MANY_FIELDS or containers >= _MANY_CONTAINERS:
+        _read_listed_fields(code, layout, dialect)
+    else:
+        _read_each_field(code, layout, dialect)
+    dialect.finish(code, layout)
+    return code.compile()
+
+
+def _read_each_field(code: Function, layout: Layout, dialect: Dialect) -> None:
+    has_field = code.bind("has_field", layout.message_class.HasField)
+    which_oneof = code.bind("which_oneof", layout.message_class.WhichOneof)
+    last_oneof = None
+    for field in sorted(layout.fields, key=lambda field: field.number):
+        value = attribute("message", field.name)
+        if field.oneof and len(layout.oneofs[field.oneof]) > 1:
+            if field.oneof != last_oneof:
+                code.line(f"member = {which_oneof}(message, {field.oneof!r})")
+            test = f"{'elif' if field.oneof == last_oneof else 'if'} member == {field.name!r}"
+        elif field.has_presence:
+            test = f"if {has_field}(message, {field.name!r})"
+        elif field.shape == "implicit" and field.scalar and field.scalar.python is float:
+            test = f"if (value := {value}) or {code.bind('copysign', math.copysign)}(1, value) < 0"
+        else:
+            test = f"if value := {value}"
+        last_oneof = field.oneof
+        with code.block(test):
+            if field.has_presence:
+                code.line(f"value = {value}")
+            _convert_field(code, field, dialect, f"out[{dialect.key(field)!r}]")
+
+
+class _FieldTable(dict[Any, tuple[str, Reader | None]]):
+    """The key and the reader of each field, by descriptor, compiled when it is first met."""
+
+    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+        self.layout, self.dialect = layout, dialect
+
+    def __missing__(self, descriptor: Any) -> tuple[str, Reader | None]:
+        field = self.layout.field_of(descriptor)
+        code = Function(f"{self.dialect.title} {field.full_name}", "value, depth")
+        convert = None
+        if field.repeated or field.message or self.dialect.value(code, field, "value") != "value":
+            _convert_field(code, field, self.dialect, "result")
+            code.line("return result")
+            convert = code.compile()
+        return self.setdefault(descriptor, (self.dialect.key(field), convert))
+
+
+def _read_listed_fields(code: Function, layout: Layout, dialect: Dialect) -> None:
+    list_fields = code.bind("list_fields", layout.message_class.ListFields)
+    with code.block(f"for field, value in {list_fields}(message)"):
+        code.line(f"key, read = {code.bind('table', _FieldTable(layout, dialect))}[field]")
+        code.line("out[key] = value if read is None else read(value, depth)")
+
+
+def _convert_field(code: Function, field: Field, dialect: Dialect, target: str) -> None:
+    """Write the lines that convert `value`, which is the whole of a field, into the target."""
+    if not field.repeated:
+        code.line(f"{target} = {_convert_value(code, field, dialect, 'value', 'depth.deeper')}")
+        return
+    item = _convert_value(code, field, dialect, "item", "below")
+    if field.key:
+        code.line(f"below = depth.deeper{'.deeper' if field.message else ''}")
+        code.line(f"{target} = items = {{}}")
+        keys = code.bind("sorted_keys", sorted_keys if field.key.python is str else sorted)
+        with code.block(f"for key in {keys}(value)"):
+            code.line("item = value[key]")
+            code.line(f"items[{dialect.map_key(field, 'key')}] = {item}")
+    elif whole := "value[:]" if item == "item" else dialect.values(code, field, "value"):
+        code.line(f"{target} = {whole}")
+    else:
+        if field.message:
+            code.line("below = depth.deeper")
+        # A slice is far quicker than upb's iterator, and a loop than a short comprehension.
+        code.line(f"{target} = items = []")
+        with code.block("for item in value[:]"):
+            code.line(f"items.append({item})")
+
+
+def _convert_value(code: Function, field: Field, dialect: Dialect, value: str, depth: str) -> str:
+    if (child := field.message) is None:
+        return dialect.value(code, field, value)
+    return f"{code.bind_lazily('read', lambda: reader(child, dialect))}({value}, {depth})"
+
+
+def read(convert: Reader, layout: Layout, message: Message, depth: Depth) -> Any:
+    """Run a reader on a whole message. A `Fault` comes out with its path."""
+    try:
+        return run_conversion(convert, message, depth)
+    except Fault as fault:
+        if fault.culprit is NOTHING:
+            # It was too deep; a visit fails at the same place, and knows where that is.
+            for _ in visit(layout, message, depth, everything):
+                pass
+        raise locate(fault, layout, message, depth) from None
+
+
+def read_payload(convert: Reader, payload: Layout, packed: Any, depth: Depth) -> Any:
+    """Run a reader on the payload of an Any that is at that depth."""
+    message = anys.parse_payload(payload, packed)
+    depth = anys.payload_depth(payload, depth)
+    try:
+        return convert(message, depth)
+    except Fault as fault:
+        if fault.culprit is not NOTHING:
+            locate(fault, payload, message, depth).culprit = packed
+        raise
+
+
+def locate(fault: Fault, layout: Layout, message: Message, depth: Depth) -> Fault:
+    """Give a fault the path to its culprit. upb hands out one object for one part."""
+    if fault.culprit is NOTHING:
+        return fault
+    for found in visit(layout, message, depth, everything, open_any=False):
+        if found.message is fault.culprit:
+            return fault.inside(*found.path.steps, redacted=found.redacted)
+        for field, value in found.layout.set_fields(found.message):
+            if value is fault.culprit:
+                return fault.inside(*found.path.steps, *steps_to(field, None)[:1])
+    return fault

@@ -1,0 +1,191 @@
+"""Text format: Google's parser and printer, given our pools, limits and errors."""
+
+from __future__ import annotations
+
+import io
+import re
+from typing import Any
+
+from google.protobuf import message as protobuf
+from google.protobuf import text_format
+from google.protobuf.message import Message
+
+from dynproto.errors import REDACTED, DecodeError, Fault, suggest
+from dynproto.limits import MAX_DEPTH, Depth, more_stack, root_depth
+from dynproto.path import FieldPath, Item, Step
+from dynproto.reflect import anys, binary, checks, nesting
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import MessageLike, Registry, as_message, layout_of
+from dynproto.reflect.traverse import everything, visit
+
+# The classes behind `Parse` and `MessageToString` are the only way to a field's path and depth.
+_GoogleParser: Any = text_format._Parser
+_GooglePrinter: Any = text_format._Printer
+
+_READABLE_URL = re.compile(r"[\w.-]+(/[\w.-]+)*/[\w.]+", re.ASCII).fullmatch
+_METHODS_IT_CALLS = {"DESCRIPTOR", "ListFields", "HasField", "WhichOneof", "SetInParent"}
+
+
+def to_text(
+    message: MessageLike,
+    *,
+    unknown: bool = False,
+    partial: bool = False,
+    max_depth: int = MAX_DEPTH,
+) -> str:
+    """Text format, with each Any expanded. `unknown` prints unknown fields by their numbers."""
+    message = as_message(message)
+    layout, depth = layout_of(message), root_depth(max_depth)
+    out = io.StringIO()
+    try:
+        if not partial:
+            checks.check_required(layout, message, depth)
+        for part in checks.parsed_parts(layout, message, depth):
+            nesting.check_depth(part.layout, part.message, part.depth)
+        with more_stack():
+            _Printer(out, layout.registry, unknown).PrintMessage(message)
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+    except (TypeError, AttributeError, UnicodeError, protobuf.Error) as error:
+        raise _why_unprintable(layout, message, depth, error).as_encode_error() from error
+    return out.getvalue()
+
+
+def _why_unprintable(layout: Layout, message: Message, depth: Depth, error: Exception) -> Fault:
+    try:
+        for found in visit(layout, message, depth, everything):
+            if hiding := _hiding_fault(found.layout):
+                return hiding.inside(*found.path.steps)
+    except Fault as fault:
+        return fault
+    return Fault(f"text format cannot hold this message: {type(error).__name__}")
+
+
+def _hiding_fault(layout: Layout) -> Fault | None:
+    for name in _METHODS_IT_CALLS.intersection(layout.by_name):
+        return Fault(f"Google's text format cannot handle a field named {name}; use JSON or binary")
+    return None
+
+
+class _Types:
+    """Stands in for a pool, where an Any's type is looked up."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        layout = self.registry.find(name)
+        if layout is None:
+            raise KeyError(name)
+        return layout.descriptor
+
+
+class _Printer(_GooglePrinter):  # type: ignore[misc]
+    def __init__(self, out: io.StringIO, registry: Registry, unknown: bool) -> None:
+        pool = _Types(registry)
+        super().__init__(out, as_utf8=True, descriptor_pool=pool, print_unknown_fields=unknown)
+
+    def _TryPrintAsAnyMessage(self, message: Any) -> bool:
+        # One that could not be read back is printed as its URL and bytes, which loses nothing.
+        layout = layout_of(message)
+        if not anys.is_any(layout) or not _READABLE_URL(message.type_url):
+            return False
+        opened = anys.open_any(layout.registry, message)
+        if opened is None or not opened[0].message_class.IsInitialized(opened[1]):
+            return False
+        return bool(super()._TryPrintAsAnyMessage(message))
+
+
+def from_text(
+    layout: Layout,
+    text: str | bytes,
+    *,
+    ignore_unknown: bool = False,
+    partial: bool = False,
+    max_depth: int = MAX_DEPTH,
+) -> Message:
+    message: Message = layout.message_class()
+    parser = _Parser(layout.registry, ignore_unknown, root_depth(max_depth))
+    try:
+        with more_stack():
+            parser.ParseLines(_lines(text), message)
+        nesting.check_depth(layout, message, root_depth(max_depth))
+    except Fault as fault:
+        raise parser.error(fault.text) from None
+    except DecodeError:
+        raise
+    except (text_format.ParseError, protobuf.Error, ValueError, TypeError, AttributeError) as error:
+        raise parser.explain(error) from None
+    binary.check_parsed(layout, message, partial=partial, strict=False, max_depth=max_depth)
+    return message
+
+
+def _lines(text: str | bytes) -> list[str]:
+    try:
+        decoded = text if isinstance(text, str) else str(text, "utf-8")
+    except UnicodeDecodeError as error:
+        raise DecodeError("the text is not UTF-8; save it as UTF-8", offset=error.start) from None
+    except TypeError:
+        raise DecodeError(f"expected text, got a {type(text).__name__}") from None
+    return re.split("\r\n?|\n", decoded.removeprefix("\ufeff"))
+
+
+class _Parser(_GoogleParser):  # type: ignore[misc]
+    def __init__(self, registry: Registry, ignore_unknown: bool, depth: Depth) -> None:
+        super().__init__(ignore_unknown, False, _Types(registry), ignore_unknown)
+        self.depth = depth
+        self.open: list[tuple[Any, str]] = []
+        """The messages being read, each with the first token of the field being read."""
+        self.tokenizer: Any = None
+
+    def _MergeField(self, tokenizer: Any, message: Any) -> None:
+        self.tokenizer, depth = tokenizer, self.depth
+        expands = tokenizer.token == "[" and anys.is_any(layout_of(message))
+        in_payload = bool(self.open) and self.open[-1][1] == "[]"
+        if self.open and (expands or not in_payload):
+            self.depth = self.depth.deeper
+        if expands:
+            self.depth = self.depth.payload
+        self.open.append((message, "[]" if expands else tokenizer.token))
+        super()._MergeField(tokenizer, message)
+        if expands and (opened := anys.open_any(layout_of(message).registry, message)):
+            # Google packs maps in an order that changes from run to run.
+            nesting.check_depth(*opened, self.depth)
+            message.value = binary.serialize(*opened, partial=True, deterministic=True)
+        self.open.pop()
+        self.depth = depth
+
+    def _open_fields(self) -> list[tuple[Any, Field]]:
+        found = ((message, layout_of(message).by_name.get(name)) for message, name in self.open)
+        return [(message, field) for message, field in found if field]
+
+    def error(self, reason: str, line: int | None = None, column: int | None = None) -> DecodeError:
+        steps: list[Step] = []
+        for message, field in self._open_fields():
+            if not field.owner.descriptor.GetOptions().map_entry:
+                steps.append(field.name)
+            if field.shape == "list":
+                count = len(getattr(message, field.name))
+                steps.append(Item(max(0, count - 1) if field.message else count))
+        if line is None and self.tokenizer:
+            place = self.tokenizer.ParseError("")
+            line, column = place.GetLine(), place.GetColumn()
+        return DecodeError(reason, path=FieldPath(steps), line=line, column=column)
+
+    def explain(self, error: Exception) -> DecodeError:
+        layout = layout_of(self.open[-1][0]) if self.open else None
+        if not isinstance(error, text_format.ParseError):
+            hiding = layout and _hiding_fault(layout)
+            return self.error(hiding.text if hiding else self._tidy(str(error)))
+        reason = self._tidy(str(error))
+        if layout and "has no field named" in reason:
+            reason = reason.removesuffix(".") + suggest(self.open[-1][1], layout.by_name)
+        return self.error(reason, error.GetLine(), error.GetColumn())
+
+    def _tidy(self, said: str) -> str:
+        """Google's message starts with the place and the whole line, which may hold secrets."""
+        if any(field.redacted for _, field in self._open_fields()):
+            return f"not valid text format: {REDACTED}"
+        line = self.tokenizer._current_line if self.tokenizer else ""
+        return re.sub(r"^\d+(:\d+)? : ", "", said).removeprefix(f"'{line}': ")[:300]
