@@ -1,1 +1,1 @@
-"""What dynproto knows about particular schemas: TensorFlow, ONNX and gradient."""
+"""TensorFlow, ONNX and gradient. The engine below knows none of them."""

@@ -1,0 +1,164 @@
+"""The rules that a schema declares: `required`, and buf.validate through protovalidate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.errors import REDACTED, Fault, SchemaError, Violation, mask_keys
+from dynproto.limits import Depth
+from dynproto.path import FieldPath, Item, Step
+from dynproto.reflect import anys, checks
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.registry import Registry
+from dynproto.reflect.traverse import Visit, visit
+
+_IGNORE_ALWAYS = 3
+
+
+def _is_validated(registry: Registry) -> bool:
+    return registry.find("buf.validate.FieldRules") is not None
+
+
+def has_buf_rules(layout: Layout) -> bool:
+    if not _is_validated(layout.registry):
+        return False
+    descriptor = layout.descriptor
+    declarations = (descriptor, *descriptor.oneofs, *(field.descriptor for field in layout.fields))
+    options = (layout.registry.custom_options(each) for each in declarations if each.has_options)
+    return any(name.startswith("buf.validate.") for names in options for name in names)
+
+
+@per_layout
+def may_break_buf_rules(layout: Layout) -> bool:
+    """Whether a message of this type can; the payload of an Any may be of any type."""
+    in_any = _is_validated(layout.registry) and layout.reaches(anys.is_any)
+    return in_any or layout.reaches(has_buf_rules)
+
+
+def declared_violations(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    found = _in_one_message(layout, message, depth)
+    if not layout.reaches(anys.is_any):
+        return found
+    for holder in visit(layout, message, depth, anys.is_any):
+        payload = anys.payload_layout(layout.registry, holder.message.type_url)
+        if payload is None:
+            continue
+        try:
+            opened = anys.parse_payload(payload, holder.message)
+        except Fault as fault:
+            found.append(Violation(holder.path, "any.payload", fault.reason))
+            continue
+        inner = _in_one_message(payload, opened, holder.depth.payload)
+        if inner and _is_ignored(holder):
+            inner = _missing(payload, opened, holder.depth.payload)
+        found += [below(holder, violation) for violation in inner]
+    return found
+
+
+def below(place: Visit, violation: Violation) -> Violation:
+    """A violation whose path starts at a visited message, with its path from the root."""
+    path, rule, text = violation
+    steps = (path if isinstance(path, FieldPath) else FieldPath.parse(path)).steps
+    if place.redacted:
+        steps, text = tuple(mask_keys(steps)), text if rule == "required" else REDACTED
+    return Violation(place.path.join_steps(*steps), rule, text)
+
+
+def _missing(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    paths = checks.missing_required(layout, message, depth)
+    return [Violation(path, "required", "this required field is missing") for path in paths]
+
+
+def _in_one_message(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    found = _missing(layout, message, depth) if layout.reaches(checks.has_required) else []
+    if layout.reaches(has_buf_rules):
+        found += buf_violations(layout, message)
+    return found
+
+
+def _is_ignored(place: Visit | None) -> bool:
+    """Whether a field on the way here tells buf.validate to leave its value alone."""
+    while place is not None:
+        rules = place.field and place.field.options.get("buf.validate.field")
+        if rules and _IGNORE_ALWAYS in (
+            rules.ignore,
+            rules.repeated.items.ignore,
+            rules.map.values.ignore,
+        ):
+            return True
+        place = place.parent
+    return False
+
+
+@per_layout
+def collector(layout: Layout) -> Any:
+    """protovalidate's own function for this type's schema."""
+    import protovalidate
+
+    # Its shared validator would keep the old rules of a schema that has been loaded again.
+    cache = layout.registry.cache
+    if protovalidate.Validator not in cache:
+        cache[protovalidate.Validator] = protovalidate.Validator()
+    return cache[protovalidate.Validator].collect_violations
+
+
+def buf_violations(layout: Layout, message: Message) -> list[Violation]:
+    try:
+        found = collector(layout)(message)
+    except Exception as error:
+        return [explain_failure(layout, error)]
+    return [translate(layout, each) for each in found]
+
+
+def explain_failure(layout: Layout, error: Exception) -> Violation:
+    """A rule that fails on this data is broken by it. One that does not compile is the schema's."""
+    import protovalidate
+
+    if isinstance(error, protovalidate.CompilationError):
+        reason = f"a buf.validate rule of {layout.name} does not compile: {error}"
+        raise SchemaError(reason, file=layout.descriptor.file.name) from error
+    if not isinstance(error, protovalidate.EvaluationError | ValueError | TypeError):
+        raise error
+    cause = REDACTED if layout.reaches(has_redacted) else error
+    return Violation(FieldPath(), "evaluation", f"a rule could not be evaluated: {cause}")
+
+
+def has_redacted(layout: Layout) -> bool:
+    return any(field.redacted for field in layout.fields)
+
+
+def translate(layout: Layout, found: Any) -> Violation:
+    report = found.proto
+    steps: list[Step] = []
+    redacted = False
+    for field, element in _fields_along(layout, report.field.elements if report.field else ()):
+        redacted |= bool(field and field.redacted)
+        steps.append(field.name if field else element.field_name)
+        if element.subscript is not None:
+            place: list[Step] = [Item(element.subscript.value)]
+            steps += mask_keys(place) if redacted else place
+    text = report.message or "the rule does not hold"
+    # A standard rule's text quotes the rule alone, but a CEL expression can quote the value.
+    standard = report.rule and not any("cel" in e.field_name for e in report.rule.elements)
+    if redacted and not standard:
+        text = (
+            text.replace(found.field_value, REDACTED) if _is_text(found.field_value) else REDACTED
+        )
+    return Violation(
+        FieldPath(steps), report.rule_id, f"the key {text}" if report.for_key else text
+    )
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value)
+
+
+def _fields_along(layout: Layout | None, elements: Any) -> Iterator[tuple[Field | None, Any]]:
+    for element in elements:
+        field = layout.by_number.get(element.field_number) if layout else None
+        yield field, element
+        layout = field.message if field else None

@@ -1,0 +1,60 @@
+"""The rules that are written in Python, by the full name of the type that they check.
+
+A rule takes one message and yields a `Violation` for each fault, with a path that starts at that
+message. It runs on every message of its type, at any depth and inside Any. The schema families'
+rules are named in `dynproto/__init__.py` as `module:function`, and imported when first needed.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from dynproto.errors import Violation
+from dynproto.hooks import RULES
+from dynproto.reflect.layout import Layout
+
+Rule = Callable[[Any], Iterable[Violation]]
+_Rule = TypeVar("_Rule", bound=Rule)
+
+
+class RuleTable:
+    """Never changes, since layouts remember which of its types they can reach."""
+
+    def __init__(self, rules: Mapping[str, tuple[Rule | str, ...]]) -> None:
+        self.rules = rules
+
+    def __call__(self, layout: Layout) -> bool:
+        return layout.name in self.rules
+
+    def rules_of(self, layout: Layout) -> list[Rule]:
+        named = self.rules.get(layout.name, ())
+        return [pkgutil.resolve_name(rule) if isinstance(rule, str) else rule for rule in named]
+
+
+_current = RuleTable({name: (target,) for name, target in RULES.items()})
+
+
+def current() -> RuleTable:
+    return _current
+
+
+def rule(type_name: str) -> Callable[[_Rule], _Rule]:
+    """Decorates a function that `violations` then runs on each message of that full name.
+
+    It takes the place of an earlier function of the same name, as when a notebook cell runs again.
+    """
+
+    def add(check: _Rule) -> _Rule:
+        global _current
+        kept = [old for old in _current.rules.get(type_name, ()) if not _is_redefined(old, check)]
+        _current = RuleTable({**_current.rules, type_name: (*kept, check)})
+        return check
+
+    return add
+
+
+def _is_redefined(old: Any, new: Any) -> bool:
+    names = [(getattr(f, "__module__", None), getattr(f, "__qualname__", "<")) for f in (old, new)]
+    return names[0] == names[1] and not names[0][1].rpartition(".")[2].startswith("<")
