@@ -1,0 +1,104 @@
+"""Read, validate and write protobuf data whose schema is known only at run time."""
+
+import importlib
+import typing
+
+from dynproto import hooks
+
+if typing.TYPE_CHECKING:
+    from dynproto.convert.dicts import to_dict
+    from dynproto.convert.formats import write
+    from dynproto.convert.json_output import to_json
+    from dynproto.convert.natural import NULL
+    from dynproto.convert.text import to_text
+    from dynproto.errors import (
+        DecodeError,
+        EncodeError,
+        Error,
+        SchemaError,
+        ValidationError,
+        Violation,
+    )
+    from dynproto.message_type import MessageType
+    from dynproto.path import FieldPath
+    from dynproto.reflect.access import pack, unpack, walk, which
+    from dynproto.reflect.binary import to_bytes
+    from dynproto.reflect.fields import Field
+    from dynproto.reflect.times import Duration, Timestamp
+    from dynproto.rules.table import rule
+    from dynproto.rules.violations import validate, violations
+    from dynproto.schema import Schema, bundled, load, loads
+
+__all__ = [
+    "NULL",
+    "DecodeError",
+    "Duration",
+    "EncodeError",
+    "Error",
+    "Field",
+    "FieldPath",
+    "MessageType",
+    "Schema",
+    "SchemaError",
+    "Timestamp",
+    "ValidationError",
+    "Violation",
+    "bundled",
+    "load",
+    "loads",
+    "pack",
+    "rule",
+    "to_bytes",
+    "to_dict",
+    "to_json",
+    "to_text",
+    "unpack",
+    "validate",
+    "violations",
+    "walk",
+    "which",
+    "write",
+]
+
+# Each name is imported when it is first used, so that a program pays only for what it calls.
+_NAMES_BY_MODULE = {
+    "convert.dicts": "to_dict",
+    "convert.formats": "write",
+    "convert.json_output": "to_json",
+    "convert.natural": "NULL",
+    "convert.text": "to_text",
+    "errors": "DecodeError EncodeError Error SchemaError ValidationError Violation",
+    "message_type": "MessageType",
+    "path": "FieldPath",
+    "reflect.access": "pack unpack walk which",
+    "reflect.binary": "to_bytes",
+    "reflect.fields": "Field",
+    "reflect.times": "Duration Timestamp",
+    "rules.table": "rule",
+    "rules.violations": "validate violations",
+    "schema": "Schema bundled load loads",
+}
+
+hooks.TARGETS.update(
+    reduce_message="dynproto.reflect.binary:reduce_message",
+    text="builtins:object.__repr__",
+    html="builtins:object.__repr__",
+)
+
+hooks.RULES.update({})
+
+
+def _import_name(name: str) -> object:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names.split():
+            value = globals()[name] = getattr(importlib.import_module(f"dynproto.{module}"), name)
+            return value
+    raise AttributeError(f"module 'dynproto' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not typing.TYPE_CHECKING:
+    __getattr__ = _import_name

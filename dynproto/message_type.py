@@ -1,0 +1,112 @@
+"""`MessageType`: every way to get a message of one type. It only delegates."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from dynproto.convert import dicts, formats, json_input
+from dynproto.files import StrPath
+from dynproto.hooks import Displayed
+from dynproto.limits import MAX_DEPTH
+from dynproto.reflect import binary
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.wire import Buffer
+
+if TYPE_CHECKING:
+    from dynproto.schema import Schema
+
+
+class MessageType(Displayed):
+    """One message type of a schema.
+
+    Its messages are typed as `Any`, since their fields are known only at run time. Wherever one is
+    read, `partial=True` allows missing `required` fields and `max_depth` limits nesting.
+    """
+
+    def __init__(self, schema: Schema, layout: Layout) -> None:
+        self.schema, self.layout = schema, layout
+
+    @property
+    def name(self) -> str:
+        return self.layout.name
+
+    @property
+    def doc(self) -> str:
+        return self.schema.comments[self.name]
+
+    @property
+    def message_class(self) -> Any:
+        """The `google.protobuf` class of this type's messages."""
+        return self.layout.message_class
+
+    @cached_property
+    def fields(self) -> Mapping[str, Field]:
+        comments = self.schema.comments
+        fields = (dataclasses.replace(f, doc=comments[f.full_name]) for f in self.layout.fields)
+        return MappingProxyType({field.name: field for field in fields})
+
+    @cached_property
+    def oneofs(self) -> Mapping[str, tuple[str, ...]]:
+        """The names of each oneof's members."""
+        oneofs = self.layout.oneofs.items()
+        return MappingProxyType({name: tuple(f.name for f in fields) for name, fields in oneofs})
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Custom options by full name."""
+        return self.layout.registry.custom_options(self.layout.descriptor)
+
+    @cached_property
+    def model(self) -> Any:
+        """This type's pydantic model class."""
+        from dynproto.models.classes import model_class
+
+        return model_class(self.layout)
+
+    def __call__(self, /, **fields: Any) -> Any:
+        """A new message. Values are those that `from_dict` takes."""
+        return dicts.from_fields(self.layout, fields) if fields else self.layout.message_class()
+
+    def parse(
+        self,
+        data: Buffer,
+        *,
+        partial: bool = False,
+        strict: bool = False,
+        max_depth: int = MAX_DEPTH,
+    ) -> Any:
+        """Read the binary format. Unknown fields are kept; `strict=True` refuses them."""
+        return binary.parse(self.layout, data, partial=partial, strict=strict, max_depth=max_depth)
+
+    def read(self, path: StrPath, *, format: str | None = None, **options: Any) -> Any:
+        """Read a file as its extension or `format` says, with the options of that format."""
+        return formats.read(self.layout, path, format, **options)
+
+    def from_dict(self, data: Mapping[str, Any], **options: Any) -> Any:
+        """Read what `to_dict` gives. `ignore_unknown=True` passes over unknown keys."""
+        return dicts.from_dict(self.layout, data, **options)
+
+    def from_json(self, text: str | Buffer, **options: Any) -> Any:
+        """Read ProtoJSON. `ignore_unknown=True` passes over unknown keys and enum names."""
+        return json_input.from_json(self.layout, text, **options)
+
+    def from_text(self, text: str | bytes, **options: Any) -> Any:
+        """Read text format. `ignore_unknown=True` passes over unknown fields."""
+        from dynproto.convert.text import from_text
+
+        return from_text(self.layout, text, **options)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MessageType) and other.layout is self.layout
+
+    def __hash__(self) -> int:
+        return hash(self.layout)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self.schema, self.name)
