@@ -6,6 +6,7 @@ import typing
 from dynproto import hooks
 
 if typing.TYPE_CHECKING:
+    from dynproto import trace
     from dynproto.convert.dicts import to_dict
     from dynproto.convert.formats import write
     from dynproto.convert.json_output import to_json
@@ -52,6 +53,7 @@ __all__ = [
     "to_dict",
     "to_json",
     "to_text",
+    "trace",
     "unpack",
     "validate",
     "violations",
@@ -80,15 +82,28 @@ _NAMES_BY_MODULE = {
 }
 
 hooks.TARGETS.update(
+    bundled="dynproto.schema:bundled",
     reduce_message="dynproto.reflect.binary:reduce_message",
     text="builtins:object.__repr__",
     html="builtins:object.__repr__",
 )
 
-hooks.RULES.update({})
+_TRACE_TYPES = "tensorflow.core.function.trace_type.default_types"
+hooks.RULES.update(
+    {
+        f"{_TRACE_TYPES}.SerializedDict": "dynproto.families.trace.rules:check_dict",
+        f"{_TRACE_TYPES}.SerializedLiteral": "dynproto.families.trace.rules:check_literal",
+        f"{_TRACE_TYPES}.SerializedNamedTuple": "dynproto.families.trace.rules:check_named_tuple",
+        "tensorflow.data.AutotuneOptions": "dynproto.families.data_options:check_amounts",
+        "tensorflow.data.DistributeOptions": "dynproto.families.data_options:check_amounts",
+        "tensorflow.data.ThreadingOptions": "dynproto.families.data_options:check_amounts",
+    }
+)
 
 
 def _import_name(name: str) -> object:
+    if name == "trace":
+        return importlib.import_module("dynproto.trace")
     for module, names in _NAMES_BY_MODULE.items():
         if name in names.split():
             value = globals()[name] = getattr(importlib.import_module(f"dynproto.{module}"), name)

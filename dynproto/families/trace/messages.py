@@ -1,0 +1,47 @@
+"""The bundled TensorFlow messages that trace types are read from and written as."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from dynproto.errors import Fault
+from dynproto.hooks import hook
+from dynproto.reflect.layout import Layout
+
+ENVELOPE = "tensorflow.core.function.trace_type.serialization.SerializedTraceType"
+DEFAULT_TYPES = "tensorflow.core.function.trace_type.default_types"
+
+Packed = tuple[str, bytes]
+"""The type URL and the bytes of one representation."""
+
+Fields = dict[str, Any]
+"""A message, in the form that a message class's constructor takes."""
+
+
+@cache
+def bundled_layout(name: str) -> Layout:
+    layout: Layout = hook("bundled")("tensorflow").registry.find(name)
+    return layout
+
+
+def is_envelope(layout: Layout) -> bool:
+    return layout.name == ENVELOPE
+
+
+def unwrap(envelopes: Iterable[Any]) -> list[Packed]:
+    """What each SerializedTraceType holds."""
+    return [((held := each.representation).type_url, held.value) for each in envelopes]
+
+
+def wrap(type_url: str, payload: bytes) -> Fields:
+    """The SerializedTraceType that holds a representation."""
+    return {"representation": {"type_url": type_url, "value": payload}}
+
+
+def checked_text(text: str | bytes) -> str:
+    """protobuf gives bytes for a proto2 string that is not UTF-8."""
+    if isinstance(text, bytes):
+        raise Fault("expected UTF-8 text", text)
+    return text
