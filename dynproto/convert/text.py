@@ -8,6 +8,7 @@ from typing import Any
 
 from google.protobuf import message as protobuf
 from google.protobuf import text_format
+from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message
 
 from dynproto.errors import REDACTED, DecodeError, Fault, suggest
@@ -15,15 +16,17 @@ from dynproto.limits import MAX_DEPTH, Depth, more_stack, root_depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import anys, binary, checks, nesting
 from dynproto.reflect.fields import Field
-from dynproto.reflect.layout import Layout
+from dynproto.reflect.layout import Layout, per_layout
 from dynproto.reflect.registry import MessageLike, Registry, as_message, layout_of
 from dynproto.reflect.traverse import everything, visit
 
 # The classes behind `Parse` and `MessageToString` are the only way to a field's path and depth.
 _GoogleParser: Any = text_format._Parser
 _GooglePrinter: Any = text_format._Printer
+_GoogleTokenizer: Any = text_format.Tokenizer
 
 _READABLE_URL = re.compile(r"[\w.-]+(/[\w.-]+)*/[\w.]+", re.ASCII).fullmatch
+_IS_NAME_PART = re.compile(r"[\w.]+", re.ASCII).fullmatch
 _METHODS_IT_CALLS = {"DESCRIPTOR", "ListFields", "HasField", "WhichOneof", "SetInParent"}
 
 
@@ -131,6 +134,37 @@ def _lines(text: str | bytes) -> list[str]:
     return re.split("\r\n?|\n", decoded.removeprefix("\ufeff"))
 
 
+@per_layout
+def _reserved_names(layout: Layout) -> frozenset[str]:
+    declared = DescriptorProto()
+    layout.descriptor.CopyToProto(declared)
+    return frozenset(declared.reserved_name)
+
+
+class _Tokenizer(_GoogleTokenizer):  # type: ignore[misc]
+    """Adds two things that the specification has and Google's Python tokenizer lacks."""
+
+    token: str
+    at_extension = False
+
+    def ConsumeIdentifier(self) -> str:
+        name: str = super().ConsumeIdentifier()
+        # Spaces and comments may stand anywhere in an extension's name.
+        while self.at_extension and _IS_NAME_PART(self.token):
+            name += self.token
+            self.NextToken()
+        self.at_extension = False
+        return name
+
+    def _ConsumeSingleByteString(self) -> Any:
+        if "\\?" in self.token:
+            plain = re.sub(r"\\(\?)|(\\.)", r"\1\2", self.token)
+            # The next token is sought this one's length further on.
+            self._column += len(self.token) - len(plain)
+            self.token = plain
+        return super()._ConsumeSingleByteString()
+
+
 class _Parser(_GoogleParser):  # type: ignore[misc]
     def __init__(self, registry: Registry, ignore_unknown: bool, depth: Depth) -> None:
         super().__init__(ignore_unknown, False, _Types(registry), ignore_unknown)
@@ -139,9 +173,18 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
         """The messages being read, each with the first token of the field being read."""
         self.tokenizer: Any = None
 
+    def _ParseOrMerge(self, lines: list[str], message: Any) -> None:
+        self.tokenizer = _Tokenizer(lines)
+        while not self.tokenizer.AtEnd():
+            self._MergeField(self.tokenizer, message)
+
     def _MergeField(self, tokenizer: Any, message: Any) -> None:
-        self.tokenizer, depth = tokenizer, self.depth
-        expands = tokenizer.token == "[" and anys.is_any(layout_of(message))
+        layout, depth = layout_of(message), self.depth
+        if tokenizer.token not in layout.by_name and tokenizer.token in _reserved_names(layout):
+            self._SkipField(tokenizer, layout.name)
+            return
+        expands = tokenizer.token == "[" and anys.is_any(layout)
+        tokenizer.at_extension = tokenizer.token == "[" and not expands
         in_payload = bool(self.open) and self.open[-1][1] == "[]"
         if self.open and (expands or not in_payload):
             self.depth = self.depth.deeper
@@ -149,7 +192,7 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
             self.depth = self.depth.payload
         self.open.append((message, "[]" if expands else tokenizer.token))
         super()._MergeField(tokenizer, message)
-        if expands and (opened := anys.open_any(layout_of(message).registry, message)):
+        if expands and (opened := anys.open_any(layout.registry, message)):
             # Google packs maps in an order that changes from run to run.
             nesting.check_depth(*opened, self.depth)
             message.value = binary.serialize(*opened, partial=True, deterministic=True)
