@@ -21,6 +21,8 @@ if typing.TYPE_CHECKING:
         Violation,
     )
     from dynproto.message_type import MessageType
+    from dynproto.models.base import Model, to_model
+    from dynproto.models.instances import UnknownAny
     from dynproto.path import FieldPath
     from dynproto.reflect.access import pack, unpack, walk, which
     from dynproto.reflect.binary import to_bytes
@@ -28,7 +30,7 @@ if typing.TYPE_CHECKING:
     from dynproto.reflect.times import Duration, Timestamp
     from dynproto.rules.table import rule
     from dynproto.rules.violations import validate, violations
-    from dynproto.schema import Schema, bundled, load, loads
+    from dynproto.schema import Schema, bundled, load, load_grpc, loads
 
 __all__ = [
     "NULL",
@@ -39,19 +41,23 @@ __all__ = [
     "Field",
     "FieldPath",
     "MessageType",
+    "Model",
     "Schema",
     "SchemaError",
     "Timestamp",
+    "UnknownAny",
     "ValidationError",
     "Violation",
     "bundled",
     "load",
+    "load_grpc",
     "loads",
     "pack",
     "rule",
     "to_bytes",
     "to_dict",
     "to_json",
+    "to_model",
     "to_text",
     "trace",
     "unpack",
@@ -71,6 +77,8 @@ _NAMES_BY_MODULE = {
     "convert.text": "to_text",
     "errors": "DecodeError EncodeError Error SchemaError ValidationError Violation",
     "message_type": "MessageType",
+    "models.base": "Model to_model",
+    "models.instances": "UnknownAny",
     "path": "FieldPath",
     "reflect.access": "pack unpack walk which",
     "reflect.binary": "to_bytes",
@@ -78,11 +86,12 @@ _NAMES_BY_MODULE = {
     "reflect.times": "Duration Timestamp",
     "rules.table": "rule",
     "rules.violations": "validate violations",
-    "schema": "Schema bundled load loads",
+    "schema": "Schema bundled load load_grpc loads",
 }
 
 hooks.TARGETS.update(
     bundled="dynproto.schema:bundled",
+    model_class="dynproto.models.classes:model_class",
     reduce_message="dynproto.reflect.binary:reduce_message",
     text="builtins:object.__repr__",
     html="builtins:object.__repr__",

@@ -16,7 +16,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 from dynproto.descriptors import link, standard
 from dynproto.descriptors.collect import collect
 from dynproto.descriptors.comments import Comments
-from dynproto.errors import SchemaError, UnknownNameError
+from dynproto.errors import SchemaError, UnknownNameError, import_extra
 from dynproto.files import StrPath
 from dynproto.hooks import Displayed
 from dynproto.message_type import MessageType
@@ -42,6 +42,29 @@ def loads(text: str | Mapping[str, str], *, include: StrPath | Iterable[StrPath]
     if not isinstance(text, Mapping):
         return load({"schema.proto": text}, include=include)
     return load(text, include=include)
+
+
+def load_grpc(
+    target: Any,
+    *,
+    insecure: bool = False,
+    timeout: float | None = 30.0,
+    metadata: Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes]] = (),
+    symbols: str | Iterable[str] = (),
+    max_size: int = 64 << 20,
+) -> Schema:
+    """Load every service that a running server lists through gRPC reflection.
+
+    `target` is a `grpc.Channel` or an address, which gets TLS unless it is on this machine or
+    `insecure=True`. `timeout` is in seconds, and `max_size` in bytes, both for the whole exchange.
+    `symbols` names types that no service leads to, such as those sent inside an Any.
+    """
+    reflection = import_extra("dynproto.descriptors.reflection", "grpc")
+    pairs = metadata.items() if isinstance(metadata, Mapping) else metadata
+    headers = [(key.lower(), value) for key, value in pairs]
+    names = [symbols] if isinstance(symbols, str) else list(symbols)
+    server = reflection.Server(target, insecure, timeout, headers, names, max_size)
+    return Schema([reflection.ServerSource(server)])
 
 
 @cache
