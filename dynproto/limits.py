@@ -20,6 +20,10 @@ TOO_DEEP = f"nested past protobuf's depth limit of {MESSAGE_DEPTH} levels in one
 OUT_OF_STACK = "nested to a depth that Python's recursion limit does not allow"
 
 
+class TooDeep(Fault):
+    """Ends a conversion at once, even one that collects faults: cyclic input has no end."""
+
+
 class Depth:
     """The nesting that is left at one level. Stepping down costs one attribute read."""
 
@@ -30,9 +34,9 @@ class Depth:
     def deeper(self) -> Depth:
         """The depth of a child. A map's entry is a level, and its value another."""
         if self.in_message <= 0:
-            raise Fault(TOO_DEEP)
+            raise TooDeep(TOO_DEEP)
         if self.in_all <= 0:
-            raise Fault("nested past the depth limit; pass a larger max_depth to allow it")
+            raise TooDeep("nested past the depth limit; pass a larger max_depth to allow it")
         return _depth(self.in_message - 1, self.in_all - 1)
 
     @cached_property
@@ -54,24 +58,16 @@ def root_depth(max_depth: int = MAX_DEPTH) -> Depth:
     return _depth(MESSAGE_DEPTH, max_depth)
 
 
-_EXTRA_FRAMES = 2500
-_borrowers: list[None] = []
 _borrowing = threading.Lock()
 
 
 @contextmanager
-def more_stack() -> Iterator[None]:
+def more_stack(frames: int = 2500) -> Iterator[None]:
     """Lets another library's recursion reach our depth limits, by raising Python's for a while."""
     with _borrowing:
-        if not _borrowers:
-            sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
-        _borrowers.append(None)
+        sys.setrecursionlimit(sys.getrecursionlimit() + frames)
     try:
         yield
-    except RecursionError:
-        raise Fault(OUT_OF_STACK) from None
     finally:
         with _borrowing:
-            _borrowers.pop()
-            if not _borrowers:
-                sys.setrecursionlimit(max(sys.getrecursionlimit() - _EXTRA_FRAMES, 1000))
+            sys.setrecursionlimit(sys.getrecursionlimit() - frames)

@@ -14,7 +14,7 @@ from typing import Any, Self
 from google.protobuf.message import Message
 
 from dynproto.convert import assembly
-from dynproto.convert.collector import run_conversion
+from dynproto.convert.running import run_conversion, run_once
 from dynproto.errors import Fault, suggest
 from dynproto.limits import Depth
 from dynproto.path import Item
@@ -68,8 +68,8 @@ def build_message(
 ) -> Message:
     """Build a whole message with the builder that `choose` gives, or raise a `Fault`."""
     try:
-        built = run_conversion(choose(layout, flavour), data, at.above)
-        return assembly.construct(layout, built)
+        run = run_once if flavour.careful else run_conversion
+        return assembly.construct(layout, run(choose(layout, flavour), data, at.above))
     except REFUSED_BY_UPB as error:
         if flavour.careful:
             raise Fault(f"not a valid {layout.name}: {error}") from error
@@ -135,7 +135,8 @@ def fields_builder(layout: Layout, flavour: Flavour) -> Builder:
         if rivals and len(out) > 1:
             for names in rivals:
                 if len(names.intersection(out)) > 1:
-                    check_oneofs(layout, out)
+                    for clash in clashes(layout, out):
+                        raise clash
         return assembly.assemble(layout, out) if assemble else out
 
     return build
@@ -153,12 +154,13 @@ def given_twice(first: str, second: str) -> Fault:
     return Fault(f"the field is given twice, as {first!r} and as {second!r}")
 
 
-def check_oneofs(layout: Layout, values: Mapping[str, Any]) -> None:
+def clashes(layout: Layout, values: Mapping[str, Any]) -> Iterator[Fault]:
+    """A fault for each oneof that has more than one member among the values."""
     for oneof, members in layout.oneofs.items():
         given = [field.name for field in members if values.get(field.name) is not None]
         if len(given) > 1:
             reason = f"the oneof {oneof!r} takes one member, but {' and '.join(given)} are set"
-            raise Fault(reason).inside(given[-1])
+            yield Fault(reason).inside(given[-1])
 
 
 def field_builder(field: Field, flavour: Flavour, item: Builder | None = None) -> Builder:

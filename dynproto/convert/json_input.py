@@ -8,8 +8,8 @@ from google.protobuf.message import Message
 
 from dynproto.convert import builders, json_syntax, json_values, json_well_known, packing
 from dynproto.convert.builders import Builder, Flavour
-from dynproto.convert.collector import run_conversion
 from dynproto.convert.natural import ValueFiller
+from dynproto.convert.running import run_conversion
 from dynproto.errors import Fault
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.reflect import binary

@@ -9,8 +9,8 @@ from google.protobuf.message import Message
 
 from dynproto.convert import json_syntax, json_values, json_well_known, packing, readers
 from dynproto.convert.codegen import Function
-from dynproto.convert.collector import run_conversion
 from dynproto.convert.readers import Dialect, Reader
+from dynproto.convert.running import run_conversion
 from dynproto.errors import Fault
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.reflect import anys, checks

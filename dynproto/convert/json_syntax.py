@@ -109,4 +109,8 @@ def render(tree: Any, indent: int | None = None) -> bytes:
 
 def plain(tree: Any) -> Any:
     """The same tree in Python's own types: NumPy's floats become their shortest digits."""
-    return json.loads(render(tree))
+    return parse_own(render(tree))
+
+
+parse_own = orjson.loads
+"""For JSON that we wrote, which needs none of `parse`'s care."""

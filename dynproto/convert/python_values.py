@@ -6,6 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -71,17 +72,24 @@ def _float_rule(scalar: Scalar) -> Rule:
 
     def check(value: Any, _: Any) -> float:
         if type(value) is not float:
-            if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
                 raise Fault(f"expected a number ({scalar.name})", value)
-            try:
-                value = float(value)
-            except OverflowError:
-                raise out_of_range(scalar, value) from None
+            value = _as_double(scalar, value)
         if limit <= abs(value) < math.inf:
             raise out_of_range(scalar, value)
         return value  # type: ignore[no-any-return]
 
     return check
+
+
+def _as_double(scalar: Scalar, value: Any) -> float:
+    try:
+        number = float(value)
+    except (OverflowError, ValueError):
+        raise out_of_range(scalar, value) from None
+    if math.isinf(number) and number != value:
+        raise out_of_range(scalar, value)
+    return number
 
 
 def _check_bool(value: Any, _: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from dynproto.convert.codegen import Function, attribute
-from dynproto.convert.collector import run_conversion
+from dynproto.convert.running import run_conversion
 from dynproto.errors import NOTHING, Fault
 from dynproto.limits import Depth
 from dynproto.reflect import anys
@@ -126,6 +126,10 @@ class _FieldTable(dict[Any, tuple[str, Reader | None]]):
 def _read_listed_fields(code: Function, layout: Layout, dialect: Dialect) -> None:
     list_fields = code.bind("list_fields", layout.message_class.ListFields)
     with code.block(f"for field, value in {list_fields}(message)"):
+        if layout.extendable:
+            # upb lists a repeated extension that has been looked at, though it is empty.
+            with code.block("if field.is_repeated and not value"):
+                code.line("continue")
         code.line(f"key, read = {code.bind('table', _FieldTable(layout, dialect))}[field]")
         code.line("out[key] = value if read is None else read(value, depth)")
 

@@ -11,8 +11,9 @@ from google.protobuf import text_format
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message
 
+from dynproto.convert.running import run_once
 from dynproto.errors import REDACTED, DecodeError, Fault, suggest
-from dynproto.limits import MAX_DEPTH, Depth, more_stack, root_depth
+from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import anys, binary, checks, nesting
 from dynproto.reflect.fields import Field
@@ -46,8 +47,7 @@ def to_text(
             checks.check_required(layout, message, depth)
         for part in checks.parsed_parts(layout, message, depth):
             nesting.check_depth(part.layout, part.message, part.depth)
-        with more_stack():
-            _Printer(out, layout.registry, unknown).PrintMessage(message)
+        run_once(_Printer(out, layout.registry, unknown).PrintMessage, message)
     except Fault as fault:
         raise fault.as_encode_error() from None
     except (TypeError, AttributeError, UnicodeError, protobuf.Error) as error:
@@ -111,8 +111,7 @@ def from_text(
     message: Message = layout.message_class()
     parser = _Parser(layout.registry, ignore_unknown, root_depth(max_depth))
     try:
-        with more_stack():
-            parser.ParseLines(_lines(text), message)
+        run_once(parser.ParseLines, _lines(text), message)
         nesting.check_depth(layout, message, root_depth(max_depth))
     except Fault as fault:
         raise parser.error(fault.text) from None

@@ -81,7 +81,7 @@ class Layout:
     def set_fields(self, message: Message) -> list[tuple[Field, Any]]:
         """The fields that are set or not empty, by number, with their values."""
         listed = self.message_class.ListFields(message)
-        return [(self.field_of(descriptor), value) for descriptor, value in listed]
+        return [(self.field_of(d), value) for d, value in listed if not d.is_repeated or value]
 
     def reaches(self, wanted: Callable[[Layout], bool]) -> bool:
         """Whether this type, or one that it can hold at any depth, is wanted.

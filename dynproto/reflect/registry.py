@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Protocol, runtime_checkable
 
@@ -51,6 +52,10 @@ class Registry:
         # The pool reads a name only up to its first NUL.
         return self.layout(descriptor) if descriptor.full_name == name else None
 
+    def may_have(self, wanted: Callable[[Layout], bool]) -> bool:
+        """Whether any type of the pool is wanted. A pool that is not ours cannot be listed."""
+        return True
+
     def find_enum(self, name: str) -> EnumLayout:
         return self.enum(self.pool.FindEnumTypeByName(name))
 
@@ -93,6 +98,11 @@ class PrivateRegistry(Registry):
 
     def find(self, name: str) -> Layout | None:
         return self._layouts.get(name)
+
+    def may_have(self, wanted: Callable[[Layout], bool]) -> bool:
+        if wanted not in self.cache:
+            self.cache[wanted] = any(map(wanted, self._layouts.values()))
+        return bool(self.cache[wanted])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return private_registry, (self.descriptor_set,)

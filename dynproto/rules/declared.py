@@ -16,7 +16,8 @@ from dynproto.reflect.layout import Layout, per_layout
 from dynproto.reflect.registry import Registry
 from dynproto.reflect.traverse import Visit, visit
 
-_IGNORE_ALWAYS = 3
+IGNORE_ALWAYS = 3
+MISSING = "this required field is missing"
 
 
 def _is_validated(registry: Registry) -> bool:
@@ -37,6 +38,12 @@ def may_break_buf_rules(layout: Layout) -> bool:
     """Whether a message of this type can; the payload of an Any may be of any type."""
     in_any = _is_validated(layout.registry) and layout.reaches(anys.is_any)
     return in_any or layout.reaches(has_buf_rules)
+
+
+@per_layout
+def may_break_rules(layout: Layout) -> bool:
+    in_any = layout.reaches(anys.is_any) and layout.registry.may_have(checks.has_required)
+    return in_any or layout.reaches(checks.has_required) or may_break_buf_rules(layout)
 
 
 def declared_violations(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
@@ -70,7 +77,7 @@ def below(place: Visit, violation: Violation) -> Violation:
 
 def _missing(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
     paths = checks.missing_required(layout, message, depth)
-    return [Violation(path, "required", "this required field is missing") for path in paths]
+    return [Violation(path, "required", MISSING) for path in paths]
 
 
 def _in_one_message(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
@@ -84,7 +91,7 @@ def _is_ignored(place: Visit | None) -> bool:
     """Whether a field on the way here tells buf.validate to leave its value alone."""
     while place is not None:
         rules = place.field and place.field.options.get("buf.validate.field")
-        if rules and _IGNORE_ALWAYS in (
+        if rules and IGNORE_ALWAYS in (
             rules.ignore,
             rules.repeated.items.ignore,
             rules.map.values.ignore,
