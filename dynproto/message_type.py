@@ -65,9 +65,9 @@ class MessageType(Displayed):
     @cached_property
     def model(self) -> Any:
         """This type's pydantic model class."""
-        from dynproto.models.classes import model_class
+        from dynproto.models.classes import documented_model_class
 
-        return model_class(self.layout)
+        return documented_model_class(self.layout)
 
     def __call__(self, /, **fields: Any) -> Any:
         """A new message. Values are those that `from_dict` takes."""
@@ -87,6 +87,15 @@ class MessageType(Displayed):
     def read(self, path: StrPath, *, format: str | None = None, **options: Any) -> Any:
         """Read a file as its extension or `format` says, with the options of that format."""
         return formats.read(self.layout, path, format, **options)
+
+    def view(self, source: StrPath | Buffer, **options: Any) -> Any:
+        """A read-only message over a mapped file or a buffer, whose large values are not copied.
+
+        It takes the options of `parse`. Values of fewer than `copy_below` bytes are copied.
+        """
+        from dynproto.reflect.view import open_view
+
+        return open_view(self.layout, source, **options)
 
     def from_dict(self, data: Mapping[str, Any], **options: Any) -> Any:
         """Read what `to_dict` gives. `ignore_unknown=True` passes over unknown keys."""

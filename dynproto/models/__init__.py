@@ -1,0 +1,1 @@
+"""pydantic models of message types."""

@@ -1,0 +1,96 @@
+"""What a model instance holds, for the code that fills and reads one directly."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+from google.protobuf import any_pb2
+from google.protobuf.message import Message
+
+from dynproto.hooks import hook
+from dynproto.models.names import attribute_names
+from dynproto.reflect.anys import URL_PREFIX
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+
+# These stand in `__dict__` beside the fields, and only where needed, so copies keep them.
+UNKNOWN = "__unknown__"
+"""The wire form of the message's unknown fields."""
+TYPE_URLS = "__type_urls__"
+"""The URL of each Any that the model was in, outermost first, unless it was one of the default."""
+HIDDEN_KEYS = (UNKNOWN, TYPE_URLS)
+
+
+class Instance:
+    """The part of `Model` that the code below it needs to know."""
+
+    __slots__ = ()
+    __dynproto__: ClassVar[Layout]
+
+
+class UnknownAny:
+    """An Any whose type the schema lacks, kept whole."""
+
+    __slots__ = __match_args__ = ("type_url", "value")
+
+    def __init__(self, type_url: str = "", value: bytes = b"") -> None:
+        self.type_url, self.value = type_url, value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UnknownAny) and self.__reduce__() == other.__reduce__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnknownAny, (self.type_url, self.value)
+
+    def __repr__(self) -> str:
+        return f"UnknownAny({self.type_url[:200]!r}, {len(self.value):,} bytes)"
+
+    def __dynproto_message__(self) -> Message:
+        return any_pb2.Any(type_url=self.type_url, value=self.value)
+
+
+def class_of(layout: Layout) -> Any:
+    """The model class that dynproto made for a type. Users may have subclassed it."""
+    return hook("model_class")(layout)
+
+
+def is_subclassed(kind: type) -> bool:
+    return "__dynproto__" not in kind.__dict__
+
+
+def new_instance(kind: Any, values: dict[str, Any]) -> Any:
+    """An instance that holds these values, with no validation."""
+    model = object.__new__(kind)
+    object.__setattr__(model, "__dict__", values)
+    return model
+
+
+def type_urls(model: Instance) -> tuple[str, ...]:
+    return model.__dict__.get(TYPE_URLS) or (URL_PREFIX + model.__dynproto__.name,)
+
+
+def set_type_urls(model: Instance, urls: tuple[str, ...]) -> None:
+    if urls != (URL_PREFIX + model.__dynproto__.name,):
+        model.__dict__[TYPE_URLS] = urls
+
+
+def unset_value(field: Field) -> Any:
+    if field.repeated:
+        return {} if field.key else []
+    if field.has_presence:
+        return None
+    return field.enum.member(field.default) if field.enum else field.default
+
+
+@per_layout
+def unset_values(layout: Layout) -> dict[str, Any]:
+    """By attribute. The lists and dicts in it are shared, so are never handed out."""
+    return {name: unset_value(field) for field, name in attribute_names(layout).items()}
+
+
+def is_set(field: Field, value: Any) -> bool:
+    """Whether the value would be on the wire."""
+    if field.has_presence:
+        return value is not None
+    return bool(value) or (type(value) is float and math.copysign(1, value) < 0)

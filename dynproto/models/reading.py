@@ -1,0 +1,96 @@
+"""Messages to models. upb has proved types, ranges and oneofs, so instances are filled directly."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from dynproto.convert import natural, readers
+from dynproto.convert.codegen import Function
+from dynproto.convert.readers import Dialect, Reader, fields_reader
+from dynproto.limits import Depth
+from dynproto.models import instances
+from dynproto.models.instances import UNKNOWN, Instance, UnknownAny
+from dynproto.models.names import attribute_names
+from dynproto.reflect import anys, wire
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+
+
+def read_model(layout: Layout, message: Message, depth: Depth) -> Any:
+    """The model of a message, with no rules run. Raises a `Fault`."""
+    return readers.read(fields_reader(layout, MODEL), layout, message, depth)
+
+
+def read_value(layout: Layout, message: Message, depth: Depth) -> Any:
+    """What a model's field holds for a message: its natural value, if it has one."""
+    return readers.read(readers.reader(layout, MODEL), layout, message, depth)
+
+
+class _ModelDialect(Dialect):
+    title = "to_model"
+
+    def key(self, field: Field) -> str:
+        return attribute_names(field.owner).get(field, field.name)
+
+    def value(self, code: Function, field: Field, value: str) -> str:
+        if field.enum:
+            return f"{code.bind('member', field.enum.members.get)}({value}, {value})"
+        return value
+
+    def defaults(self, layout: Layout) -> dict[str, Any]:
+        return instances.unset_values(layout)
+
+    def finish(self, code: Function, layout: Layout) -> None:
+        with code.block(f"if {code.bind('unknown_fields', UnknownFieldSet)}(message)"):
+            code.line(f"out[{UNKNOWN!r}] = {code.bind('encode', wire.unknown_bytes)}(message)")
+        if layout.extendable:
+            keep = code.bind("keep_late_extensions", _keep_late_extensions)
+            code.line(f"{keep}({code.bind('layout', layout)}, message, out)")
+        kind = instances.class_of(layout)
+        set_dict = next(base for base in kind.__mro__[::-1] if "__dict__" in vars(base)).__dict__
+        code.line(f"model = {code.bind('new', object.__new__)}({code.bind('kind', kind)})")
+        code.line(f"{code.bind('set_dict', set_dict['__dict__'].__set__)}(model, out)")
+        code.line("return model")
+
+    def special(self, layout: Layout) -> Reader | None:
+        def read_plain(message: Any, depth: Depth) -> Any:
+            return fields_reader(layout, self)(message, depth)
+
+        if layout.well_known != "Any":
+            return natural.natural_reader(layout, read_plain, keep_unknown=True)
+
+        def read_any(packed: Any, depth: Depth) -> Any:
+            if UnknownFieldSet(packed):
+                return read_plain(packed, depth)
+            type_url = packed.type_url
+            payload = anys.payload_layout(layout.registry, type_url)
+            if payload is None:
+                return UnknownAny(type_url, packed.value)
+            if not anys.is_any(payload):
+                model = readers.read_payload(fields_reader(payload, self), payload, packed, depth)
+                instances.set_type_urls(model, (type_url,))
+                return model
+            model = readers.read_payload(read_any, payload, packed, depth)
+            if not isinstance(model, Instance) or anys.is_any(model.__dynproto__):
+                return UnknownAny(type_url, packed.value)
+            instances.set_type_urls(model, (type_url, *instances.type_urls(model)))
+            return model
+
+        return read_any
+
+
+def _keep_late_extensions(layout: Layout, message: Message, values: dict[str, Any]) -> None:
+    """An extension that a pool of generated code gained after its model was made is unknown."""
+    late = [key for key in values if key[0] == "["]
+    if late:
+        data = layout.message_class.SerializePartialToString(message)
+        pieces = (piece for piece in wire.scan(data) if piece.number not in layout.by_number)
+        values[UNKNOWN] = b"".join(data[piece.start : piece.end] for piece in pieces)
+        for key in late:
+            del values[key]
+
+
+MODEL = _ModelDialect()

@@ -1,0 +1,107 @@
+"""Faults and violations as `pydantic.ValidationError`s, which never quote what is to be masked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import pydantic
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from dynproto.errors import NOTHING, REDACTED, EncodeError, Fault, Violation, printable
+from dynproto.path import FieldPath, Step
+from dynproto.reflect.layout import Layout
+from dynproto.rules.declared import MISSING
+
+_MOST_FAULTS = 1000
+
+
+class Broken(Fault):
+    """A fault with a pydantic error type of its own."""
+
+    def __init__(self, error_type: str, reason: str, got: Any = NOTHING) -> None:
+        super().__init__(reason, got)
+        self.error_type = error_type
+
+
+def missing() -> Broken:
+    return Broken("missing", "Field required")
+
+
+class Faults(Fault):
+    """Several faults that unwind together."""
+
+    def __init__(self, faults: list[Fault]) -> None:
+        super().__init__(faults[0].reason)
+        self.faults = [each for fault in faults for each in flatten(fault)][:_MOST_FAULTS]
+
+    def inside(self, *steps: Step, redacted: bool = False) -> Self:
+        for fault in self.faults:
+            fault.inside(*steps, redacted=redacted)
+        return self
+
+
+def flatten(fault: Fault) -> list[Fault]:
+    return fault.faults if isinstance(fault, Faults) else [fault]
+
+
+def from_violation(violation: Violation) -> Fault:
+    rule = violation.rule or "rule"
+    fault = missing() if violation.message == MISSING else Broken(rule, violation.message)
+    return fault.inside(*violation.path.steps)
+
+
+def details(fault: Fault) -> InitErrorDetails:
+    advice = "" if fault.got is NOTHING else fault.advice
+    error_type = getattr(fault, "error_type", "value_error")
+    return _details(error_type, fault.reason + advice, map(_place, fault.steps), fault.got)
+
+
+def _details(error_type: str, text: str, loc: Iterable[Any], got: Any) -> InitErrorDetails:
+    # The text goes in as data: pydantic would take its braces for a template.
+    kind = PydanticCustomError(error_type, "{error}", {"error": printable(text)})
+    return {"type": kind, "loc": tuple(loc), "input": _shown(got)}
+
+
+def _place(step: Step) -> str | int:
+    place = step if isinstance(step, str) else step.key
+    if type(place) is int and place.bit_length() < 64:
+        return place
+    return printable(place) if isinstance(place, str) else str(place).lower()
+
+
+def _shown(value: Any) -> Any:
+    """The input, as far as a JSON response can quote it. A container may hold masked fields."""
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, int):
+        return value if value.bit_length() <= 128 else None
+    if isinstance(value, float):
+        return value if math.isfinite(value) else repr(value)
+    return None
+
+
+def report(
+    layout: Layout, faults: Iterable[Fault], earlier: Sequence[Any] = ()
+) -> pydantic.ValidationError:
+    """One error of faults, and of the errors that pydantic has found itself."""
+    lines = [details(each) for fault in faults for each in flatten(fault)]
+    for error in earlier:
+        field = layout.by_name.get(error["loc"][0]) if error["loc"] else None
+        got = REDACTED if field and field.redacted else error["input"]
+        lines.append(_details(error["type"], error["msg"], error["loc"], got))
+    return pydantic.ValidationError.from_exception_data(layout.descriptor.name, lines)
+
+
+class Unwritable(pydantic.ValidationError, EncodeError):
+    """A model that became invalid in place cannot be written. It is both kinds of error."""
+
+    def __init__(self, *_: Any) -> None:
+        """pydantic has made the error by now."""
+
+    @classmethod
+    def of(cls, layout: Layout, faults: Sequence[Fault]) -> Self:
+        error = cls.from_exception_data(layout.descriptor.name, list(map(details, faults)))
+        error.reason, error.path = faults[0].text, FieldPath(faults[0].steps)
+        return error

@@ -1,0 +1,232 @@
+"""Checks Python input, which may use ProtoJSON's forms, and gives what a model holds.
+
+Children are checked here and not by pydantic. So a model's schema never includes another's, and
+cycles and long chains of types cost nothing. A check gets the depth of the model that holds its
+value, and reports every fault that it finds.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from dynproto.convert import assembly, builders, json_values, packing, python_values
+from dynproto.convert.json_input import JsonFlavour
+from dynproto.convert.natural import NULL
+from dynproto.errors import Fault, suggest
+from dynproto.limits import Depth, TooDeep
+from dynproto.models import instances, reading
+from dynproto.models.instances import Instance
+from dynproto.models.names import attribute_names, fields_by_key
+from dynproto.models.reports import Broken, Faults, missing
+from dynproto.models.writing import CAREFUL_MODELS
+from dynproto.path import Item
+from dynproto.reflect import anys, checks
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.registry import is_message_like
+
+Check = Callable[[Any, Depth], Any]
+
+_JSON = JsonFlavour.of(False, True)
+_FLOAT32 = struct.Struct("<f")
+
+
+def takes_null(field: Field) -> bool:
+    return not field.repeated and _JSON.takes_null(field)
+
+
+@per_layout
+def null_keys(layout: Layout) -> list[str]:
+    return [key for key, field in fields_by_key(layout).items() if takes_null(field)]
+
+
+def sort_keys(layout: Layout, data: Mapping[Any, Any], faults: list[Fault]) -> dict[Any, Any]:
+    """The data by proto name. Keys that are no field's stay; faults between fields are noted."""
+    by_key, out = fields_by_key(layout), {}
+    for key, value in data.items():
+        field = by_key.get(key)
+        if field is None:
+            out[key] = value
+        elif field.name in out:
+            first = next(other for other in data if by_key.get(other) is field)
+            faults.append(builders.given_twice(first, key).inside(field.name))
+        else:
+            out[field.name] = NULL if value is None and takes_null(field) else value
+    if len(out) > 1 and layout.oneofs:
+        faults += [
+            Broken("oneof", f.reason).inside(*f.steps) for f in builders.clashes(layout, out)
+        ]
+    return out
+
+
+@per_layout
+def _model_check(layout: Layout) -> Check:
+    """Takes a dict of fields, or a message or model of this type; gives a model."""
+    names, kind = attribute_names(layout), instances.class_of(layout)
+    plan = {field.name: (names[field], field_check(layout, field)) for field in layout.fields}
+    unset = instances.unset_values(layout)
+    containers = [(name, type(value)) for name, value in unset.items() if value in ([], {})]
+    required = [field.name for field in layout.fields if field.required]
+
+    def check(data: Any, depth: Depth) -> Any:
+        if type(data) is not dict:
+            if isinstance(data, kind):
+                return data
+            if not isinstance(data, Mapping):
+                return plain_model(layout, data, depth)
+        depth, values = depth.deeper, unset.copy()
+        for name, make in containers:
+            values[name] = make()
+        faults: list[Fault] = []
+        given = sort_keys(layout, data, faults)
+        for key, value in given.items():
+            try:
+                if key not in plan:
+                    raise _unknown_key(layout, key)
+                name, check_field = plan[key]
+                values[name] = check_field(value, depth)
+            except Fault as fault:
+                field = layout.by_name.get(key)
+                _note(faults, fault.inside(str(key), redacted=bool(field and field.redacted)))
+        if required:
+            faults += [missing().inside(name) for name in required if name not in given]
+        if faults:
+            raise Faults(faults)
+        model = instances.new_instance(kind, values)
+        object.__setattr__(model, "__pydantic_fields_set__", {plan[key][0] for key in given})
+        return model
+
+    return check
+
+
+def _unknown_key(layout: Layout, key: Any) -> Fault:
+    near = suggest(str(key), layout.by_input_name)
+    return Broken("extra_forbidden", f"Extra inputs are not permitted{near}")
+
+
+def _note(faults: list[Fault], fault: Fault) -> None:
+    if isinstance(fault, TooDeep):
+        raise fault
+    faults.append(fault)
+
+
+def plain_model(layout: Layout, value: Any, depth: Depth) -> Any:
+    """The model of anything that a field of this type takes, even if it has a natural value."""
+    return reading.read_model(layout, _as_message(layout, value, depth), depth.deeper)
+
+
+def _as_message(layout: Layout, value: Any, depth: Depth) -> Any:
+    if layout.well_known == "wrapper" and not is_message_like(value) and type(value) is not dict:
+        return layout.message_class(value=_scalar_check(layout.fields[0])(value, depth.deeper))
+    flavour = _JSON if isinstance(value, str) and layout.well_known != "Value" else CAREFUL_MODELS
+    message = assembly.construct(layout, builders.builder(layout, flavour)(value, depth))
+    if absent := list(checks.missing_required(layout, message, depth.deeper)):
+        raise Faults([missing().inside(*path.steps) for path in absent])
+    return message
+
+
+def _message_check(layout: Layout) -> Check:
+    def check(value: Any, depth: Depth) -> Any:
+        return _model_check(layout)(value, depth)
+
+    def check_well_known(value: Any, depth: Depth) -> Any:
+        if layout.well_known == "FieldMask" and not isinstance(value, str):
+            return check(value, depth)
+        return reading.read_value(layout, _as_message(layout, value, depth), depth.deeper)
+
+    def check_any(value: Any, depth: Depth) -> Any:
+        if isinstance(value, Instance) and not anys.is_any(value.__dynproto__):
+            return value
+        if not isinstance(value, Mapping) or not value:
+            return check_well_known(value, depth)
+        type_url, payload, content = packing.split_typed(layout, value, skips=False)
+        inside = anys.payload_depth(payload, depth.deeper).above
+        if anys.is_any(payload):
+            built = _as_message(payload, check_any(content, inside), inside)
+            packed = layout.message_class(**packing.any_fields(type_url, payload, built))
+            return reading.read_value(layout, packed, depth.deeper)
+        if payload.well_known:
+            model = plain_model(payload, content, inside)
+        else:
+            model = _model_check(payload)(content, inside)
+        instances.set_type_urls(model, (type_url,))
+        return model
+
+    return check_any if anys.is_any(layout) else check_well_known if layout.well_known else check
+
+
+def _scalar_check(field: Field) -> Check:
+    from_python, from_json = python_values.field_rule(field), _JSON.value(field)
+    if field.type_name in ("string", "bool"):
+        return from_python
+    whole = field.enum or (field.scalar and field.scalar.python is int)
+    json_forms = (str, Decimal, float) if whole else (str, Decimal)
+
+    def check(value: Any, depth: Depth) -> Any:
+        return (from_json if type(value) in json_forms else from_python)(value, depth)
+
+    if enum := field.enum:
+        nulls = (None, NULL) if enum.is_null else ()
+        return lambda v, depth: enum.member(0 if any(v is n for n in nulls) else check(v, depth))
+    if field.type_name == "float":
+        # The model holds what the wire will.
+        return lambda value, depth: _FLOAT32.unpack(_FLOAT32.pack(check(value, depth)))[0]
+    return check
+
+
+@per_layout
+def field_check(layout: Layout, field: Field) -> Check:
+    """The check of a field's whole value. None is the lack of one, as null is in ProtoJSON."""
+    check_item = _message_check(field.message) if field.message else _scalar_check(field)
+    check_value = _container_check(field, check_item) if field.repeated else check_item
+
+    def check(value: Any, depth: Depth) -> Any:
+        if value is not None:
+            return check_value(value, depth)
+        if field.required:
+            raise missing()
+        return instances.unset_value(field)
+
+    return check
+
+
+def _container_check(field: Field, check_item: Check) -> Check:
+    def check_list(values: Any, depth: Depth) -> list[Any]:
+        out, faults = [], list[Fault]()
+        for index, value in enumerate(values if type(values) is list else builders.as_list(values)):
+            try:
+                out.append(check_item(value, depth))
+            except Fault as fault:
+                _note(faults, fault.inside(Item(index)))
+        if faults:
+            raise Faults(faults)
+        return out
+
+    if field.key is None:
+        return check_list
+    key_from_python, key_from_json = (
+        CAREFUL_MODELS.map_key(field.key),
+        json_values.key_rule(field.key),
+    )
+
+    def check_map(entries: Any, depth: Depth) -> dict[Any, Any]:
+        if not isinstance(entries, Mapping):
+            raise Fault("expected a map", entries)
+        out: dict[Any, Any] = {}
+        faults: list[Fault] = []
+        for key, value in entries.items():
+            try:
+                checked = (key_from_json if type(key) is str else key_from_python)(key, depth)
+                if checked in out:
+                    raise Fault("the key is given twice")
+                out[checked] = check_item(value, depth.deeper)
+            except Fault as fault:
+                _note(faults, fault.inside(builders.key_step(key)))
+        if faults:
+            raise Faults(faults)
+        return out
+
+    return check_map

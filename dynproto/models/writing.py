@@ -1,0 +1,126 @@
+"""Models to messages.
+
+Single values were checked when they were assigned. What is in a list or a dict may have been put
+there since, so it is checked now.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dynproto.convert import assembly, builders, packing
+from dynproto.convert.builders import Builder, Flavour
+from dynproto.convert.codegen import Function
+from dynproto.convert.dicts import PythonFlavour
+from dynproto.errors import Fault
+from dynproto.limits import Depth
+from dynproto.models import instances
+from dynproto.models.instances import UNKNOWN, Instance
+from dynproto.models.names import attribute_names
+from dynproto.reflect import anys
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout, per_layout
+
+
+def write_model(model: Instance, depth: Depth) -> Message:
+    """The message of a model, with no rules run. Raises a `Fault`."""
+    layout = model.__dynproto__
+    try:
+        return builders.build_message(_writer, layout, MODELS, model, depth)
+    except Fault:
+        # The quick writers keep no track of where they are.
+        return builders.build_message(_writer, layout, CAREFUL_MODELS, model, depth)
+
+
+class ModelFlavour(PythonFlavour):
+    """Python's values, where a model is one more part of the whole: its own rules do not run."""
+
+    def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
+        if not isinstance(value, Instance):
+            return super().other(layout, value, depth)
+        given = value.__dynproto__
+        if given is layout:
+            return _writer(layout, self)(value, depth)
+        if anys.is_any(layout) and not anys.is_any(given):
+            return self._pack(layout, value, depth.deeper)
+        if given.name != layout.name:
+            raise Fault(f"expected a {layout.name}, got a {given.name}")
+        message = assembly.construct(given, _writer(given, self)(value, depth))
+        return super().other(layout, message, depth)
+
+    def _pack(self, holder: Layout, model: Instance, depth: Depth) -> dict[str, Any]:
+        *outer_urls, type_url = instances.type_urls(model)
+        for _ in outer_urls:
+            depth = anys.payload_depth(holder, depth)
+        payload = model.__dynproto__
+        built = _writer(payload, self)(model, depth.payload.above)
+        packed = packing.any_fields(type_url, payload, built)
+        for type_url in reversed(outer_urls):
+            packed = packing.any_fields(type_url, holder, packed)
+        return packed
+
+
+@per_layout
+def _writer(layout: Layout, flavour: Flavour) -> Builder:
+    names, build_fields = attribute_names(layout), builders.fields_builder(layout, flavour)
+
+    def write_any_value(model: Any, depth: Depth) -> Any:
+        if not isinstance(model, Instance) or model.__dynproto__ is not layout:
+            return builders.builder(layout, flavour)(model, depth)
+        values = model.__dict__
+        built = build_fields({field.name: values.get(name) for field, name in names.items()}, depth)
+        if UNKNOWN not in values:
+            return built
+        message = assembly.construct(layout, built)
+        layout.message_class.MergeFromString(message, values[UNKNOWN])
+        return message
+
+    if flavour.careful or layout.extendable:
+        return write_any_value
+    return _compile_writer(layout, flavour, write_any_value)
+
+
+def _compile_writer(layout: Layout, flavour: Flavour, otherwise: Builder) -> Builder:
+    """The quick way, for an instance that holds its fields and nothing else."""
+    names = attribute_names(layout)
+    code = Function(f"to_message {layout.name}", "model, depth")
+    kind = code.bind("kind", instances.class_of(layout))
+    with code.block(
+        f"if type(model) is not {kind} or len(values := model.__dict__) != {len(names)}"
+    ):
+        code.line(f"return {code.bind('otherwise', otherwise)}(model, depth)")
+    code.line("depth = depth.deeper")
+    if all(name == f.name and not (f.repeated or f.message) for f, name in names.items()):
+        code.line("return values")
+        return code.compile()
+    code.line("out = {}")
+    for field, name in names.items():
+        value = f"(value := values[{name!r}])"
+        # -0.0 is false, but is written.
+        keeps_zero = field.has_presence or (not field.repeated and type(field.default) is float)
+        with code.block(f"if {value} is not None" if keeps_zero else f"if {value}"):
+            _write_field(code, field, flavour)
+    code.line("return out")
+    return code.compile()
+
+
+def _write_field(code: Function, field: Field, flavour: Flavour) -> None:
+    target, child = f"out[{field.name!r}]", field.message
+    if child and not child.well_known and not field.key:
+        write = code.bind_lazily("write", lambda: _writer(child, flavour))
+        if field.repeated:
+            code.line(f"{target} = items = []")
+            with code.block("for item in value"):
+                code.line(f"items.append({write}(item, depth))")
+        else:
+            code.line(f"{target} = {write}(value, depth)")
+    elif child or field.repeated:
+        build = code.bind_lazily("build", lambda: builders.field_builder(field, flavour))
+        code.line(f"{target} = {build}(value, depth)")
+    else:
+        code.line(f"{target} = value")
+
+
+MODELS, CAREFUL_MODELS = ModelFlavour.of(False, False), ModelFlavour.of(False, True)
