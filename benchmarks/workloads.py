@@ -76,3 +76,13 @@ def otlp() -> list[Workload]:
 
 def onnx() -> list[Workload]:
     return from_corpus("ONNX DenseNet", "onnx", "ModelProto", "onnx/models/light_densenet121.onnx")
+
+
+def trace_type(leaves: int = 300) -> Workload:
+    import numpy
+
+    value = {
+        f"input{i}": (numpy.zeros((i, 3), "float32"), [i, "text", None]) for i in range(leaves)
+    }
+    message_type = dp.bundled("tensorflow")["SerializedTraceType"]
+    return Workload("a trace type", message_type, dp.trace.from_value(value).to_bytes())

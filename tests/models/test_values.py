@@ -128,7 +128,7 @@ def test_every_fault_is_reported_with_its_place(every):
         {"an_int32": "1_0"},
         {"an_int32": 1.5},
         {"a_float": 1e39},
-        {"a_string": "�"},
+        {"a_string": "\ud800"},
         {"some_bytes": "***"},
         {"a_uint64": -1},
         {"colour": "PINK"},
