@@ -24,6 +24,8 @@ if typing.TYPE_CHECKING:
     from dynproto.models.base import Model, to_model
     from dynproto.models.instances import UnknownAny
     from dynproto.path import FieldPath
+    from dynproto.records.records import Records
+    from dynproto.records.writing import write_records
     from dynproto.reflect.access import pack, unpack, walk, which
     from dynproto.reflect.binary import to_bytes
     from dynproto.reflect.fields import Field
@@ -42,6 +44,7 @@ __all__ = [
     "FieldPath",
     "MessageType",
     "Model",
+    "Records",
     "Schema",
     "SchemaError",
     "Timestamp",
@@ -66,6 +69,7 @@ __all__ = [
     "walk",
     "which",
     "write",
+    "write_records",
 ]
 
 # Each name is imported when it is first used, so that a program pays only for what it calls.
@@ -80,6 +84,8 @@ _NAMES_BY_MODULE = {
     "models.base": "Model to_model",
     "models.instances": "UnknownAny",
     "path": "FieldPath",
+    "records.records": "Records",
+    "records.writing": "write_records",
     "reflect.access": "pack unpack walk which",
     "reflect.binary": "to_bytes",
     "reflect.fields": "Field",

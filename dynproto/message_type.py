@@ -19,6 +19,7 @@ from dynproto.reflect.layout import Layout
 from dynproto.reflect.wire import Buffer
 
 if TYPE_CHECKING:
+    from dynproto.records.records import Records
     from dynproto.schema import Schema
 
 
@@ -110,6 +111,19 @@ class MessageType(Displayed):
         from dynproto.convert.text import from_text
 
         return from_text(self.layout, text, **options)
+
+    def records(
+        self, source: Any, framing: str | None = None, on_error: str = "raise", **options: Any
+    ) -> Records:
+        """A lazy stream of this type's messages, from files, a pipe, bytes or an Arrow array.
+
+        Options: `compression`, `partial`, `strict`, `ignore_unknown`, `progress`, and the limits
+        `max_record_size`, `max_expansion` and `max_depth`.
+        """
+        from dynproto.records.options import ReadOptions
+        from dynproto.records.records import Records
+
+        return Records(self, source, ReadOptions(framing, on_error, **options))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MessageType) and other.layout is self.layout

@@ -1,0 +1,1 @@
+"""Streams of messages: their framing, and their way into tables and JSON Lines."""

@@ -1,0 +1,124 @@
+"""Runs of records that are framed but not yet parsed, and how they become messages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import length_hint
+from typing import Any, NamedTuple
+
+from google.protobuf import message as protobuf
+from google.protobuf.message import Message
+
+from dynproto.convert import formats
+from dynproto.errors import DecodeError
+from dynproto.records.options import ReadOptions
+from dynproto.reflect import binary, checks
+from dynproto.reflect.layout import Layout
+
+Splitter = Callable[[bytes, int, int], tuple[Sequence[bytes], int]]
+Report = Callable[[DecodeError], None]
+
+
+class Place(NamedTuple):
+    """Where a record starts. The offset counts bytes after decompression."""
+
+    record: int
+    file: str | None = None
+    offset: int | None = None
+    line: int | None = None
+    advice: str = ""
+
+    def error(self, reason: str) -> DecodeError:
+        return self.locate(DecodeError(reason))
+
+    def locate(self, inner: DecodeError) -> DecodeError:
+        """The error of one record as an error of the stream. It holds on to no data."""
+        reason, offset = inner.reason, self.offset
+        if offset is None:
+            offset = inner.offset
+        elif inner.offset is not None:
+            reason = f"at byte {inner.offset} of the record, {reason}"
+        return DecodeError(
+            reason + self.advice,
+            path=inner.path,
+            file=self.file,
+            record=self.record,
+            offset=offset,
+            line=self.line,
+            column=inner.column,
+        )
+
+    def __str__(self) -> str:
+        return f"record {self.record}" + (f" of {self.file}" if self.file else "")
+
+
+class Chunk(NamedTuple):
+    records: Sequence[Any]
+    place: Callable[[int], Place]
+    """The place of a record, by its index here. It is worked out only after a failure."""
+    format: formats.Format = "binary"
+    framed: bool = False
+    """Whether every record is known to be bytes of an allowed size."""
+
+
+class Reading(NamedTuple):
+    """What one pass asks of its source."""
+
+    options: ReadOptions
+    chunk_size: int = 0
+    """Bytes to gather into one chunk. With 0, a record is handed on as soon as it has arrived."""
+    splitters: Mapping[str, Splitter] = {}
+    """Faster stand-ins for the `split` of each framing."""
+    advance: Callable[[int], object] = int
+    """Is told of every block of bytes that is read."""
+
+
+def parse_record(layout: Layout, chunk: Chunk, index: int, options: ReadOptions) -> Message:
+    try:
+        record = chunk.records[index]
+        if type(record) is not bytes:
+            record = bytes(binary.as_bytes_view(record))
+        if len(record) > options.max_record_size:
+            raise DecodeError(options.too_large(len(record)))
+        return formats.decode(
+            layout,
+            record,
+            chunk.format,
+            strict=options.strict,
+            ignore_unknown=options.ignore_unknown,
+            partial=options.partial,
+            max_depth=options.max_depth,
+        )
+    except DecodeError as error:
+        located = chunk.place(index).locate(error)
+    raise located
+
+
+def parse_each(
+    layout: Layout, chunk: Chunk, options: ReadOptions, report: Report, start: int = 0
+) -> Iterator[tuple[int, Message]]:
+    """The good records of a chunk, each with its index."""
+    for index in range(start, len(chunk.records)):
+        try:
+            message = parse_record(layout, chunk, index, options)
+        except DecodeError as error:
+            report(error)
+        else:
+            yield index, message
+
+
+def parse_chunk(
+    layout: Layout, chunk: Chunk, options: ReadOptions, report: Report
+) -> Iterator[Message]:
+    """As `parse_each`, but upb runs on its own for as long as nothing needs a second look."""
+    start = 0
+    checked = options.strict or (not options.partial and layout.reaches(checks.has_required))
+    if chunk.framed and not checked:
+        records = iter(chunk.records)
+        try:
+            yield from map(layout.message_class.FromString, records)
+            return
+        except protobuf.DecodeError:
+            start = len(chunk.records) - length_hint(records) - 1
+    for _, message in parse_each(layout, chunk, options, report, start):
+        yield message

@@ -1,0 +1,46 @@
+"""Runs jobs on all cores, in flat memory, and keeps their order."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+from dynproto.errors import Error
+
+_Result = TypeVar("_Result")
+_MOST_THREADS = 8
+"""Each job holds the interpreter's lock for part of its time, so more would only wait."""
+
+
+def run_in_order(jobs: Iterator[Callable[[], _Result]], threads: int | None) -> Iterator[_Result]:
+    if threads is None:
+        threads = min(_usable_cores(), _MOST_THREADS)
+    if threads < 1:
+        raise Error(f"threads must be at least 1, not {threads}")
+    first = list(islice(jobs, min(threads, 2)))
+    alone, jobs = len(first) < 2, chain(first, jobs)
+    if alone:
+        yield from (job() for job in jobs)
+        return
+    # The threads end with the pass, so that a later fork inherits none.
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="dynproto")
+    running: deque[Future[_Result]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) > threads + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,65 @@
+"""The part of a stream that is in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+
+class BrokenStream(Exception):
+    """No more bytes can be had, though the stream is not at its end."""
+
+
+class Window:
+    """Holds `data`, of which all from `position` on is unread. It grows only by what arrives."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self._dropped = 0
+        self.data = b""
+        self.position = 0
+        self.read_ahead = 0
+        """Once it has to read, it goes on until it has so many bytes."""
+        self.failure: str | None = None
+        """Why the stream ended early."""
+
+    @property
+    def offset(self) -> int:
+        return self._dropped + self.position
+
+    @property
+    def available(self) -> int:
+        return len(self.data) - self.position
+
+    def fill(self, size: int, until: bytes | None = None) -> bool:
+        """Read on to `size` unread bytes, or to the byte `until`. False if the stream ends first."""
+        have = self.available
+        if have >= size:
+            return True
+        parts = [self.data[self.position :]] if have else []
+        found = False
+        try:
+            for block in self._blocks:
+                parts.append(block)
+                have += len(block)
+                found = found or have >= size or (until is not None and until in block)
+                if found and have >= self.read_ahead:
+                    break
+        except BrokenStream as error:
+            self.failure = str(error)
+        self._dropped += self.position
+        self.data, self.position = b"".join(parts), 0
+        return found
+
+    def peek(self, size: int) -> bytes:
+        self.fill(size)
+        return self.data[self.position : self.position + size]
+
+    def skip(self, size: int) -> None:
+        while size and self.fill(1):
+            step = min(size, self.available)
+            self.position += step
+            size -= step
+
+    def rest(self) -> Iterator[bytes]:
+        yield self.data[self.position :]
+        yield from self._blocks
