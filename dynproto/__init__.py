@@ -12,6 +12,8 @@ if typing.TYPE_CHECKING:
     from dynproto.convert.json_output import to_json
     from dynproto.convert.natural import NULL
     from dynproto.convert.text import to_text
+    from dynproto.display.explain import explain
+    from dynproto.display.magic import load_ipython_extension
     from dynproto.errors import (
         DecodeError,
         EncodeError,
@@ -28,6 +30,7 @@ if typing.TYPE_CHECKING:
     from dynproto.records.writing import write_records
     from dynproto.reflect.access import pack, unpack, walk, which
     from dynproto.reflect.binary import to_bytes
+    from dynproto.reflect.diff import Change, diff
     from dynproto.reflect.fields import Field
     from dynproto.reflect.times import Duration, Timestamp
     from dynproto.rules.table import rule
@@ -36,6 +39,7 @@ if typing.TYPE_CHECKING:
 
 __all__ = [
     "NULL",
+    "Change",
     "DecodeError",
     "Duration",
     "EncodeError",
@@ -52,8 +56,11 @@ __all__ = [
     "ValidationError",
     "Violation",
     "bundled",
+    "diff",
+    "explain",
     "load",
     "load_grpc",
+    "load_ipython_extension",
     "loads",
     "pack",
     "rule",
@@ -79,6 +86,8 @@ _NAMES_BY_MODULE = {
     "convert.json_output": "to_json",
     "convert.natural": "NULL",
     "convert.text": "to_text",
+    "display.explain": "explain",
+    "display.magic": "load_ipython_extension",
     "errors": "DecodeError EncodeError Error SchemaError ValidationError Violation",
     "message_type": "MessageType",
     "models.base": "Model to_model",
@@ -88,6 +97,7 @@ _NAMES_BY_MODULE = {
     "records.writing": "write_records",
     "reflect.access": "pack unpack walk which",
     "reflect.binary": "to_bytes",
+    "reflect.diff": "Change diff",
     "reflect.fields": "Field",
     "reflect.times": "Duration Timestamp",
     "rules.table": "rule",
@@ -97,10 +107,11 @@ _NAMES_BY_MODULE = {
 
 hooks.TARGETS.update(
     bundled="dynproto.schema:bundled",
+    loads="dynproto.schema:loads",
     model_class="dynproto.models.classes:model_class",
     reduce_message="dynproto.reflect.binary:reduce_message",
-    text="builtins:object.__repr__",
-    html="builtins:object.__repr__",
+    text="dynproto.display.text:render",
+    html="dynproto.display.html:render",
 )
 
 _TRACE_TYPES = "tensorflow.core.function.trace_type.default_types"

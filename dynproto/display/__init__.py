@@ -1,0 +1,1 @@
+"""Bounded text and HTML for everything that dynproto hands out."""

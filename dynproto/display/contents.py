@@ -1,0 +1,109 @@
+"""Reads one level of a message, a view or a model, and copies as little as it can."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.registry import layout_of
+
+UNREAD: Any = object()
+"""In place of bytes that there was no allowance left to copy."""
+
+
+class Contents(NamedTuple):
+    fields: Sequence[tuple[Field, Any]]
+    """Those that are set, by number."""
+    unknown: Sequence[int] = ()
+    """The number of each unknown field."""
+    extras: Sequence[tuple[str, Any]] = ()
+    """What a subclass of a model adds."""
+
+    def by_name(self) -> dict[str, Any]:
+        return {field.name: value for field, value in self.fields}
+
+
+def layout_if_any(value: object) -> Layout | None:
+    """The layout of a message, a view or a model."""
+    if isinstance(value, Message):
+        return layout_of(value)
+    return getattr(type(value), "__dynproto__", None)
+
+
+class Reader:
+    """upb copies a bytes field on every read, so one display may read only so many bytes."""
+
+    def __init__(self, allowance: int) -> None:
+        self.allowance = allowance
+
+    def contents(self, layout: Layout, holder: Any) -> Contents:
+        if isinstance(holder, Message):
+            return self._of_message(layout, holder)
+        is_model = hasattr(type(holder), "__pydantic_fields__")
+        return _of_model(layout, holder) if is_model else _of_view(holder)
+
+    def payload(self, layout: Layout, data: Any) -> Any:
+        """The message in an Any's bytes. `UNREAD` if they are too many, None if they are bad."""
+        if data is UNREAD or len(data) > max(self.allowance, 0):
+            return UNREAD
+        self.allowance -= len(data)
+        try:
+            return layout.message_class.FromString(data)
+        except DecodeError:
+            return None
+
+    def _of_message(self, layout: Layout, message: Message) -> Contents:
+        if self.allowance < 0 and not layout.extendable:
+            fields = _without_bytes(layout, message)
+        else:
+            fields = layout.set_fields(message)
+        self.allowance -= sum(len(value) for _, value in fields if isinstance(value, bytes | str))
+        return Contents(fields, _unknown_numbers(message))
+
+
+def _without_bytes(layout: Layout, message: Message) -> list[tuple[Field, Any]]:
+    """The set fields, and the bytes fields that may be set: only reading one would tell."""
+    fields = []
+    for field in sorted(layout.fields, key=lambda field: field.number):
+        if field.has_presence and not layout.message_class.HasField(message, field.name):
+            continue
+        is_bytes = field.type_name == "bytes" and not field.repeated
+        value = UNREAD if is_bytes else getattr(message, field.name)
+        if field.has_presence or value or repr(value) == "-0.0":
+            fields.append((field, value))
+    return fields
+
+
+def _unknown_numbers(message: Message) -> list[int]:
+    unknown: Any = UnknownFieldSet(message)
+    return [field.field_number for field in unknown]
+
+
+def _of_view(holder: Any) -> Contents:
+    from dynproto.reflect import view
+
+    _, skeleton_message = object.__getattribute__(holder, "_state")
+    return Contents(view.set_fields(holder), _unknown_numbers(skeleton_message))
+
+
+def _of_model(layout: Layout, model: Any) -> Contents:
+    from dynproto.models.instances import HIDDEN_KEYS, UNKNOWN, is_set
+    from dynproto.models.names import attribute_names
+    from dynproto.reflect.wire import scan
+
+    values, names = model.__dict__, attribute_names(layout)
+    fields = [(field, values[name]) for field, name in names.items() if name in values]
+    fields = [(f, value) for f, value in fields if hasattr(value, "ndim") or is_set(f, value)]
+    fields.sort(key=lambda pair: pair[0].number)
+    declared, ours = type(model).__pydantic_fields__, {*names.values(), *HIDDEN_KEYS}
+    extras = [
+        (name, value)
+        for name, value in values.items()
+        if name not in ours and name in declared and declared[name].repr
+    ]
+    return Contents(fields, [piece.number for piece in scan(values.get(UNKNOWN, b""))], extras)

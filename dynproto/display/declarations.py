@@ -1,0 +1,167 @@
+"""Nodes for schemas and for what they declare, worded as in a .proto file."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from dynproto.descriptors.comments import Comments
+from dynproto.descriptors.standard import is_standard
+from dynproto.display import scalars
+from dynproto.display.nodes import Limits, Node, Span
+from dynproto.display.values import Values
+from dynproto.reflect.enums import EnumLayout
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+
+_COMMENT_WIDTHS = 3
+"""A comment may be this many times as long as a string."""
+
+
+def schema_node(schema: Any, limits: Limits) -> Node:
+    """The types and services of each file. Standard imports are only named."""
+    maker, registry = _Declarations(schema.comments, limits), schema.registry
+    by_file: dict[str, list[Any]] = defaultdict(list)
+    for service in schema.services.values():
+        by_file[registry.pool.FindServiceByName(service.name).file.name].append(service)
+    for name in schema:
+        declared = registry.find(name) or registry.find_enum(name)
+        by_file[declared.descriptor.file.name].append(declared)
+    own = {file: found for file, found in by_file.items() if not is_standard(file)} or by_file
+    kinds = Counter(_keyword(declared) for found in own.values() for declared in found)
+    counts = [scalars.counted(kinds[k], k) for k in ("message", "enum", "service") if kinds[k]]
+
+    def files() -> Iterator[Node]:
+        for file, found in by_file.items():
+            if file in own:
+                yield maker.file(file, found)
+        for file, found in by_file.items():
+            if file not in own:
+                node = maker.file(file, found)
+                node.spans[:0], node.folded = [Span("keyword", "import ")], True
+                yield node
+
+    return Node(
+        [Span("type", "Schema"), Span("faint", f" ({', '.join(counts) or 'empty'})")], files
+    )
+
+
+def type_node(message_type: Any, limits: Limits) -> Node:
+    return _Declarations(message_type.schema.comments, limits).declaration(message_type.layout)
+
+
+def service_node(service: Any, limits: Limits) -> Node:
+    return _Declarations(Comments(), limits).declaration(service)
+
+
+def method_node(method: Any, limits: Limits) -> Node:
+    return _Declarations(Comments(), limits).method(method)
+
+
+def enum_node(enum: Any, limits: Limits) -> Node:
+    """The `IntEnum` of a schema."""
+    maker = _Declarations(Comments(), limits)
+    members = enum.__members__
+    values = (_constant(name, int(member)) for name, member in members.items())
+    spans = [Span("keyword", "enum "), Span("type", enum.__qualname__)]
+    comment = maker.brief(enum.__doc__ or "")
+    return Node(spans, lambda: values, size=len(members), whole=True, comment=comment)
+
+
+def _keyword(declared: Any) -> str:
+    return {Layout: "message", EnumLayout: "enum"}.get(type(declared), "service")
+
+
+def _constant(name: str, number: int) -> Node:
+    return Node([Span("label", name), Span("faint", f" = {number}")])
+
+
+class _Declarations:
+    def __init__(self, comments: Comments, limits: Limits) -> None:
+        self.comments, self.limits, self.values = comments, limits, Values(limits)
+
+    def brief(self, comment: str) -> str:
+        width = _COMMENT_WIDTHS * self.limits.width
+        return scalars.clip(" ".join(comment[: 2 * width].split()), width)
+
+    def file(self, name: str, declared: list[Any]) -> Node:
+        def expand() -> Iterator[Node]:
+            for each in declared:
+                node = self.declaration(each)
+                node.folded = _keyword(each) != "service"
+                # In a list of types, the first sentence has to do.
+                node.comment = scalars.clip(node.comment.partition(". ")[0], self.limits.width)
+                yield node
+
+        spans = [Span("string", scalars.quoted(name, self.limits.width))]
+        return Node(spans, expand, size=len(declared), whole=True)
+
+    def declaration(self, declared: Any) -> Node:
+        """A message, an enum or a service."""
+        spans = [Span("keyword", f"{_keyword(declared)} "), Span("type", declared.name)]
+        comment = self.brief(getattr(declared, "doc", "") or self.comments[declared.name])
+        return Node(spans, partial(self._members, declared), comment=comment)
+
+    def method(self, method: Any) -> Node:
+        spans = [Span("keyword", "rpc "), Span("label", method.name)]
+        sides = [
+            ("(", method.client_streaming, method.input),
+            (" returns (", method.server_streaming, method.output),
+        ]
+        for lead, streams, message_type in sides:
+            spans += [Span("plain", lead), Span("keyword", "stream " * streams)]
+            spans += [Span("type", message_type.name), Span("plain", ")")]
+        return Node(spans, comment=self.brief(method.doc))
+
+    def _members(self, declared: Any) -> Iterator[Node]:
+        if isinstance(declared, Layout):
+            yield from self._fields(declared)
+        elif isinstance(declared, EnumLayout):
+            for name, number in declared.numbers.items():
+                node = _constant(name, number)
+                node.comment = self.brief(self.comments[f"{declared.name}.{name}"])
+                yield node
+        else:
+            yield from map(self.method, declared.methods.values())
+
+    def _fields(self, layout: Layout) -> Iterator[Node]:
+        for field in layout.fields:
+            if not field.oneof:
+                yield self._field(field)
+            elif field is (members := layout.oneofs[field.oneof])[0]:
+                spans = [Span("keyword", "oneof "), Span("label", field.oneof)]
+                comment = self.brief(self.comments[f"{layout.name}.{field.oneof}"])
+                yield Node(spans, partial(map, self._field, members), eager=True, comment=comment)
+
+    def _field(self, field: Field) -> Node:
+        package = f"{field.owner.descriptor.file.package}."
+        name = field.type_name.removeprefix(package)
+        spans = [
+            Span("keyword", _cardinality(field)),
+            Span("type", f"map<{field.key.name}, {name}> " if field.key else f"{name} "),
+            Span("label", field.name),
+            Span("faint", f" = {field.number}{self._options(field)}"),
+        ]
+        node = Node(spans, comment=self.brief(self.comments[field.full_name]), folded=True)
+        if field.enum or (field.message and not field.message.well_known):
+            node.expand = partial(self._members, field.enum or field.message)
+        return node
+
+    def _options(self, field: Field) -> str:
+        options = ["debug_redact = true"] * field.redacted
+        if field.descriptor.has_default_value:
+            options.append(f"default = {self.values.value(field.default, field).spans[0].text}")
+        if field.descriptor.has_options and field.descriptor.GetOptions().deprecated:
+            options.append("deprecated = true")
+        return f" [{', '.join(options)}]" if options else ""
+
+
+def _cardinality(field: Field) -> str:
+    if field.required:
+        return "required "
+    if field.shape == "list":
+        return "repeated "
+    # A message always has presence, so saying so tells nothing.
+    return "optional " if field.shape == "optional" and not field.message else ""

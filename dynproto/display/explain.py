@@ -1,0 +1,270 @@
+"""An annotated dump of the wire format, with or without a schema."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import message as protobuf
+
+from dynproto.display import scalars, text
+from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, grow, leaf
+from dynproto.display.values import Values
+from dynproto.errors import DecodeError
+from dynproto.files import StrPath
+from dynproto.hooks import Displayed
+from dynproto.limits import MAX_DEPTH
+from dynproto.mistakes import mistaken_for_binary
+from dynproto.reflect import anys, binary, wire
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.reflect.scalars import FIXED32, FIXED64, GROUP_START, LENGTH, VARINT
+
+_GUTTER_BYTES = 6
+_SNIFFED_BYTES = 4096
+_URL_BYTES = 1024
+
+
+class Explanation(Displayed, str):
+    """The text of a wire dump. `error` says why the bytes do not parse, and is None if they do."""
+
+    tree: Node
+    error: DecodeError | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
+def explain(
+    data: wire.Buffer | StrPath,
+    T: Any = None,
+    *,
+    rows: int = 1000,
+    items: int = 20,
+    depth: int = MAX_DEPTH,
+    width: int = 80,
+) -> Explanation:
+    """The offset, first bytes and meaning of each field in some bytes or a file, up to any damage.
+
+    Without the message type `T`, meanings are guesses. It shows at most `rows` fields in all,
+    `items` of one number in each message, `depth` levels, and `width` characters of each string.
+    """
+    layout = getattr(T, "layout", T)
+    if layout is not None and not isinstance(layout, Layout):
+        raise TypeError(f'expected a message type such as schema["Order"], got {type(T).__name__}')
+    is_path = isinstance(data, str | os.PathLike)
+    view = binary.as_bytes_view(Path(data).read_bytes() if is_path else data)  # type: ignore[arg-type]
+    limits = Limits(rows, items, depth, width)
+    title = [Span("type", layout.name if layout else "no schema")]
+    title.append(Span("faint", f" ({scalars.counted(len(view), 'byte')})"))
+    dump = _Dump(view, limits, layout)
+    tree = grow(Node(title, partial(dump.fields, layout, 0, len(view))), limits)
+    error = _verdict(view, layout)
+    if error:
+        tree.spans.append(Span("warning", f" {error}"))
+    explanation = Explanation(text.draw(tree))
+    explanation.tree, explanation.error = tree, error
+    return explanation
+
+
+def _verdict(data: memoryview, layout: Layout | None) -> DecodeError | None:
+    """Judges all of the bytes, since the dump may leave out the damaged ones."""
+    if layout:
+        try:
+            binary.parse(layout, data, partial=True)
+        except DecodeError as error:
+            return error.with_traceback(None)
+    elif damage := _damage(data, 0, len(data)):
+        reason = "; ".join(filter(None, [damage.reason, mistaken_for_binary(data)]))
+        return DecodeError(reason, offset=damage.offset)
+    return None
+
+
+def _damage(data: memoryview, start: int, end: int) -> wire.WireError | None:
+    try:
+        for _ in wire.scan(data, start, end):
+            pass
+    except wire.WireError as error:
+        return error.with_traceback(None)
+    return None
+
+
+def _holds_secrets(layout: Layout) -> bool:
+    return anys.is_any(layout) or any(field.redacted for field in layout.fields)
+
+
+class _Dump:
+    def __init__(self, data: memoryview, limits: Limits, root: Layout | None) -> None:
+        self.data, self.limits, self.values = data, limits, Values(limits)
+        self.offset_digits = len(str(len(data)))
+        self.discreet = root is not None and root.reaches(_holds_secrets)
+        """Whether bytes that cannot be told apart might belong to a `debug_redact` field."""
+
+    def fields(self, layout: Layout | None, start: int, end: int) -> Iterator[Node]:
+        seen: Counter[int] = Counter()
+        payload = self._payload_type(layout, start, end)
+        damage: list[Node] = []
+        try:
+            for piece in wire.scan(self.data, start, end):
+                seen[piece.number] += 1
+                if seen[piece.number] <= self.limits.items:
+                    yield self._line(layout, piece, payload)
+                start = piece.end
+        except wire.WireError as error:
+            damage = [*self._remains(layout, start, end, payload), self._stop(error, start, end)]
+        for number, count in seen.items():
+            if (more := count - self.limits.items) > 0:
+                yield leaf("faint", f"{ELLIPSIS} {more:,} more of field {_label(layout, number)}")
+        yield from damage
+
+    def _remains(
+        self, layout: Layout | None, start: int, end: int, payload: Layout | None
+    ) -> Iterator[Node]:
+        """A field or a group that does not end, as far as it goes."""
+        with suppress(wire.WireError):
+            tag, position = wire.read_varint(self.data, start, end, max_size=5)
+            number, wire_type = tag >> 3, tag & 7
+            if wire_type == LENGTH:
+                position = wire.read_varint(self.data, position, end, max_size=5)[1]
+            if 0 < number < 1 << 29 and wire_type in (LENGTH, GROUP_START) and position < end:
+                piece = wire.WireField(number, wire_type, start, position, end, end)
+                yield self._line(layout, piece, payload, cut=True)
+
+    def _stop(self, error: wire.WireError, start: int, end: int) -> Node:
+        node = leaf("warning", error.reason)
+        node.gutter = self._gutter(start, start if self.discreet else end)
+        return node
+
+    def _line(
+        self,
+        layout: Layout | None,
+        piece: wire.WireField,
+        payload: Layout | None,
+        cut: bool = False,
+    ) -> Node:
+        field = layout.by_number.get(piece.number) if layout else None
+        if field is None:
+            node = self._guess(piece, cut)
+            if layout:
+                node.spans.append(Span("warning", " (unknown field)"))
+        elif field.redacted:
+            node = scalars.masked()
+        elif anys.is_any(field.owner) and field.name == "value" and piece.wire_type == LENGTH:
+            node = self._nested(payload, piece) if payload else self._unopened(piece)
+        elif (field.message or field.key) and piece.wire_type == field.wire_type:
+            node = self._nested(field.entry if field.key else field.message, piece)
+        else:
+            node = self._scalar(field, piece, cut)
+        only_tag = piece.wire_type in (LENGTH, GROUP_START) or (field and field.redacted)
+        node.gutter = self._gutter(piece.start, piece.value_start if only_tag else piece.end)
+        return node.named(_label(layout, piece.number))
+
+    def _gutter(self, start: int, end: int) -> str:
+        shown = self.data[start : min(end, start + _GUTTER_BYTES)].hex(" ")
+        return f"{start:>{self.offset_digits}}  {shown}{ELLIPSIS * (end - start > _GUTTER_BYTES)}"
+
+    def _nested(self, layout: Layout | None, piece: wire.WireField) -> Node:
+        size = piece.value_end - piece.value_start
+        kind = layout.name if layout else "group" if piece.wire_type == GROUP_START else "message"
+        spans = [Span("type", kind), Span("faint", f" ({scalars.counted(size, 'byte')})")]
+        expand = partial(self.fields, layout, piece.value_start, piece.value_end)
+        return Node(spans, expand if size else None)
+
+    def _unopened(self, piece: wire.WireField) -> Node:
+        """What an Any holds may have fields to mask, and without its type nothing says which."""
+        size = scalars.counted(piece.value_end - piece.value_start, "byte")
+        return leaf("warning", f"({size} of a type not in the schema)")
+
+    def _payload_type(self, layout: Layout | None, start: int, end: int) -> Layout | None:
+        """An Any's URL may come after its value."""
+        if layout is None or not anys.is_any(layout):
+            return None
+        url = b""
+        with suppress(wire.WireError):
+            for piece in wire.scan(self.data, start, end):
+                if piece.number == 1 and piece.wire_type == LENGTH:
+                    url = bytes(self.data[piece.value_start : piece.value_end][-_URL_BYTES:])
+        return anys.payload_layout(layout.registry, url.decode(errors="replace"))
+
+    def _scalar(self, field: Field, piece: wire.WireField, cut: bool) -> Node:
+        """upb says what the bytes mean, or that they do not suit the field."""
+        content = self.data[piece.value_start : piece.value_end]
+        if piece.wire_type == LENGTH and field.type_name == "bytes" and not field.key:
+            return scalars.bytes_node(content, self.limits.width)
+        with suppress(protobuf.DecodeError):
+            message = field.owner.message_class.FromString(self.data[piece.start : piece.end])
+            if not wire.unknown_bytes(message):
+                listed = field.owner.set_fields(message)
+                value = listed[0][1] if listed else [] if field.repeated else field.default
+                one_item = field.repeated and piece.wire_type == field.wire_type
+                return self.values.value(value[0] if one_item else value, field)
+        if cut and piece.wire_type == LENGTH:
+            # A damaged length may have swallowed the fields that follow.
+            if self.discreet:
+                return leaf("faint", f"({scalars.counted(len(content), 'byte')})")
+            return self._text_or_bytes(content)
+        node = self._guess(piece, cut)
+        node.spans.append(Span("warning", f" (not a valid {field.type_name})"))
+        return node
+
+    def _guess(self, piece: wire.WireField, cut: bool) -> Node:
+        content = self.data[piece.value_start : piece.value_end]
+        if piece.wire_type == VARINT:
+            return _integer(wire.read_varint(content, 0, len(content))[0], 64)
+        if piece.wire_type in (FIXED32, FIXED64):
+            return _fixed(content)
+        if cut and self.discreet:
+            return leaf("faint", f"({scalars.counted(len(content), 'byte')})")
+        if piece.wire_type == GROUP_START:
+            return self._nested(None, piece)
+        # Short text often happens to parse, while a message seldom happens to be printable.
+        head = _as_text(content)
+        if head is None or not head.isprintable():
+            damage = _damage(content, 0, len(content))
+            if damage is None or (cut and damage.number is not None):
+                return self._nested(None, piece)
+        return self._text_or_bytes(content)
+
+    def _text_or_bytes(self, content: memoryview) -> Node:
+        head = _as_text(content)
+        if head is None or not "".join(head.split()).isprintable():
+            return scalars.bytes_node(content, self.limits.width)
+        return scalars.utf8_node(content, self.limits.width)
+
+
+def _label(layout: Layout | None, number: int) -> str:
+    field = layout.by_number.get(number) if layout else None
+    return f"{number} {field.name}" if field else str(number)
+
+
+def _as_text(content: memoryview) -> str | None:
+    """The start of some bytes, if it is UTF-8."""
+    is_whole = len(content) <= _SNIFFED_BYTES
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(content[:_SNIFFED_BYTES], is_whole)
+    except UnicodeDecodeError:
+        return None
+
+
+def _integer(value: int, bits: int) -> Node:
+    node = leaf("number", str(value))
+    if value >> bits - 1:
+        node.spans.append(Span("faint", f" or {value - (1 << bits)}"))
+    return node
+
+
+def _fixed(content: memoryview) -> Node:
+    if len(content) == 4:
+        real = f"float {scalars.float32_text(struct.unpack('<f', content)[0])}"
+    else:
+        real = f"double {struct.unpack('<d', content)[0]!r}"
+    node = _integer(int.from_bytes(content, "little"), 8 * len(content))
+    node.spans.append(Span("faint", f" or {real}"))
+    return node

@@ -1,0 +1,142 @@
+"""Draws a tree as HTML that folds without JavaScript."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from markupsafe import escape
+
+from dynproto.display.lines import heading, one_line, preview, visible
+from dynproto.display.nodes import Histogram, Limits, Node, Span
+from dynproto.display.scalars import counted
+from dynproto.display.tree import tree_of
+
+_LINE, _CELL = 88, 48
+_OPEN_LINES = 32
+"""How many lines are unfolded at first."""
+_BAR_WIDTH, _BAR_HEIGHT = 4, 14
+
+
+def render(
+    shown: object, *, rows: int = 1000, items: int = 20, depth: int = 32, width: int = 160
+) -> str:
+    """Anything that dynproto hands out, as a fragment of HTML. The limits are those of text."""
+    root = tree_of(shown, Limits(rows, items, depth, width, interactive=True))
+    margin = max((len(node.gutter) for node in _all_nodes(root)), default=0)
+    style = f' style="--dp-gutter:{margin + 2}ch"' if margin else ""
+    body = _draw(root, _unfolded(root))
+    return f'<style>{_style_sheet()}</style><div class="dp"{style}>{body}</div>'
+
+
+@cache
+def _style_sheet() -> str:
+    return " ".join(Path(__file__).with_name("style.css").read_text("utf-8").split())
+
+
+def _all_nodes(root: Node) -> list[Node]:
+    nodes = [root]
+    for node in nodes:
+        nodes += node.children
+    return nodes
+
+
+def _unfolded(root: Node) -> set[Node]:
+    """The nodes that are open at first: the shallow ones, as far as they fit on a screen."""
+    opened, room = {root}, _OPEN_LINES - len(root.children)
+    pending = deque([] if root.columns else root.children)
+    while pending:
+        node = pending.popleft()
+        lines = len(node.children) + bool(node.omitted)
+        if lines and not node.folded and (lines <= room or node.eager) and not _inline(node, _LINE):
+            opened.add(node)
+            room -= lines
+            pending += node.children
+    return opened
+
+
+def _inline(node: Node, width: int) -> list[Span] | None:
+    """A list of plain values wraps like text; anything else has to fit."""
+    is_run = node.eager and node.brackets == "[]" and width == _LINE
+    return one_line(node, 4 * width if is_run else width)
+
+
+def _draw(root: Node, opened: set[Node]) -> str:
+    parts = []
+    pending: list[str | tuple[Node, int]] = [(root, _LINE)]
+    while pending:
+        piece = pending.pop()
+        if isinstance(piece, str):
+            parts.append(piece)
+        else:
+            pending += reversed(_pieces(*piece, piece[0] in opened))
+    return "".join(parts)
+
+
+def _pieces(node: Node, width: int, is_open: bool) -> list[str | tuple[Node, int]]:
+    """A node's markup, with the nodes in it that are still to be drawn."""
+    inside = _inline(node, width)
+    if inside is not None:
+        return [f'<div class="dp-line">{_heading(node)}{_spans(inside)}{_remarks(node)}</div>']
+    hint = node.hint or (counted(node.size, "item") if node.brackets and node.size else "")
+    summary = _heading(node) + _spans([Span("faint", hint and f"{hint} ")])
+    if glimpse := "".join(span.text for span in preview(node, width - len(hint) - 16)):
+        summary += f'<span class="dp-preview">{_escaped(glimpse)}</span>'
+    start = f"<details{' open' * is_open}><summary>{summary}{_remarks(node)}</summary>"
+    omitted = f'<div class="dp-line dp-faint">{node.omitted}</div>' if node.omitted else ""
+    if node.columns:
+        return [start, *_table(node), f"{omitted}</details>"]
+    children = [(child, _LINE) for child in node.children]
+    return [f'{start}<div class="dp-children">', *children, f"{omitted}</div></details>"]
+
+
+def _table(node: Node) -> list[str | tuple[Node, int]]:
+    headings = "".join(f"<th>{_escaped(column)}</th>" for column in node.columns)
+    pieces: list[str | tuple[Node, int]] = [f"<table><thead><tr>{headings}</tr></thead><tbody>"]
+    for row in node.children:
+        pieces.append("<tr>")
+        for column, cell in zip(node.columns, row.children, strict=False):
+            pieces += f'<td class="dp-{column}">', (cell, _CELL), "</td>"
+        pieces.append("</tr>")
+    return [*pieces, "</tbody></table>"]
+
+
+def _heading(node: Node) -> str:
+    gutter = f'<span class="dp-gutter">{_escaped(node.gutter)} </span>' if node.gutter else ""
+    return gutter + _spans(heading(node))
+
+
+def _remarks(node: Node) -> str:
+    chart = _chart(node.histogram) if node.histogram else ""
+    if not node.comment:
+        return chart
+    return f'{chart} <span class="dp-comment">{_escaped(node.comment)}</span>'
+
+
+def _chart(histogram: Histogram) -> str:
+    tallest = max(histogram.counts)
+    heights = (-(-count * _BAR_HEIGHT // tallest) for count in histogram.counts)
+    bars = "".join(
+        f"M{index * _BAR_WIDTH} {_BAR_HEIGHT}v-{height}h{_BAR_WIDTH - 1}v{height}z"
+        for index, height in enumerate(heights)
+        if height
+    )
+    size = f'width="{len(histogram.counts) * _BAR_WIDTH}" height="{_BAR_HEIGHT}"'
+    image = f'<svg {size} role="img" aria-label="histogram"><path d="{bars}"/></svg>'
+    low, high = _escaped(histogram.low), _escaped(histogram.high)
+    return f' <span class="dp-chart">{low} {image} {high}</span>'
+
+
+def _spans(spans: Iterable[Span]) -> str:
+    return "".join(
+        _escaped(text) if style == "plain" else f'<span class="dp-{style}">{_escaped(text)}</span>'
+        for style, text in spans
+        if text
+    )
+
+
+def _escaped(text: str) -> str:
+    # Jupyter would typeset whatever stands between two dollar signs in one piece of text.
+    return str(escape(visible(text))).replace("$", "<span>$</span>")

@@ -1,0 +1,217 @@
+"""Nodes for messages, views and models, and for the values in their fields."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import chain, islice
+from typing import Any
+
+from dynproto.convert.natural import NULL
+from dynproto.display import scalars
+from dynproto.display.contents import UNREAD, Contents, Reader, layout_if_any
+from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, leaf, unreadable
+from dynproto.reflect import anys, times
+from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+
+_SORTED_KEYS = 2000
+"""Sorting a larger map would take longer than showing it."""
+_BYTES_PER_ROW, _LEAST_ALLOWANCE = 16_000, 16_000_000
+_UNKNOWN_NUMBERS = 5
+_UNKNOWN_TYPE = "a type not in the schema"
+
+
+class Values:
+    """Makes the nodes of one display. A field, where there is one, says how its values read."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.reader = Reader(max(limits.rows * _BYTES_PER_ROW, _LEAST_ALLOWANCE))
+
+    def titled(self, holder: Any) -> Node:
+        """A message, a view or a model, under the name of its type."""
+        node = self.value(holder)
+        if (layout := layout_if_any(holder)) is not None:
+            _prefix(node, Span("type", layout.name))
+        return node
+
+    def value(self, value: Any, field: Field | None = None) -> Node:
+        if field and field.redacted:
+            return scalars.masked()
+        try:
+            return self._value(value, field)
+        except Exception as error:
+            return unreadable(error)
+
+    def _value(self, value: Any, field: Field | None) -> Node:
+        if isinstance(value, str):
+            return scalars.text_node(value, self.limits.width)
+        if isinstance(value, int | float):
+            return scalars.number_node(value, field)
+        if _is_byte_view(value) and field and field.type_name == "string":
+            return scalars.utf8_node(value, self.limits.width)
+        if isinstance(value, bytes | bytearray) or _is_byte_view(value):
+            return scalars.bytes_node(value, self.limits.width)
+        if (layout := layout_if_any(value)) is not None:
+            node = self._message(layout, value)
+            # A model holds an Any's payload in place of the Any.
+            opened = field and field.message and anys.is_any(field.message)
+            return _as_payload(node, layout) if opened and not anys.is_any(layout) else node
+        if isinstance(value, Mapping):
+            return self._map(value, field)
+        if isinstance(value, Sequence) or getattr(value, "ndim", 0) == 1:
+            return self._list(value, field)
+        return self._other(value)
+
+    def _other(self, value: Any) -> Node:
+        if value is None or value is NULL:
+            return leaf("keyword", "null")
+        if value is UNREAD:
+            return leaf("faint", "(not read)")
+        if isinstance(value, datetime) and value.utcoffset() is not None:
+            return leaf("number", _timestamp_text(*times.timestamp_parts(value)))
+        if isinstance(value, timedelta):
+            return leaf("number", times.duration_text(*times.duration_parts(value)))
+        if type(value).__name__ == "UnknownAny":
+            return self._closed_any(value.type_url, value.value, _UNKNOWN_TYPE)
+        brief = reprlib.Repr()
+        brief.maxother = self.limits.width
+        return leaf("plain", brief.repr(value))
+
+    def _list(self, items: Any, field: Field | None) -> Node:
+        def expand() -> Iterator[Node]:
+            for index in range(len(items)):
+                yield self.value(_plain(items[index]), field)
+
+        simple = field is not None and field.message is None
+        return Node(expand=expand, brackets="[]", size=len(items), eager=simple)
+
+    def _map(self, mapping: Mapping[Any, Any], field: Field | None) -> Node:
+        def expand() -> Iterator[Node]:
+            for key in _ordered_keys(mapping):
+                if isinstance(key, bytes) and not isinstance(mapping, dict):
+                    node = leaf("warning", "(the key is not valid UTF-8)")
+                else:
+                    node = self.value(mapping[key], _field_at(field, key))
+                yield node.named("".join(span.text for span in self.value(key).spans))
+
+        return Node(expand=expand, brackets="{}", size=len(mapping))
+
+    def _message(self, layout: Layout, holder: Any) -> Node:
+        if layout.well_known:
+            contents = self.reader.contents(layout, holder)
+            if layout.well_known == "Any":
+                return self._any(layout, contents)
+            if not contents.unknown and (node := self._natural(layout, contents)):
+                return node
+
+        def expand() -> Iterator[Node]:
+            return self._fields(self.reader.contents(layout, holder))
+
+        return Node(expand=expand, brackets="{}", hint=layout.descriptor.name)
+
+    def _fields(self, contents: Contents) -> Iterator[Node]:
+        for field, value in contents.fields:
+            node = self.value(value, field).named(field.name)
+            node.oneof = field.oneof or ""
+            yield node
+        for name, value in contents.extras:
+            yield self.value(value).named(name)
+        if contents.unknown:
+            yield _unknown_fields(contents.unknown)
+
+    def _natural(self, layout: Layout, contents: Contents) -> Node | None:
+        """A well-known type as the value that it stands for."""
+        kind = layout.well_known
+        if kind in _TIMES:
+            is_valid, as_text = _TIMES[kind]
+            parts = [contents.by_name().get(name, 0) for name in ("seconds", "nanos")]
+            return leaf("number", as_text(*parts)) if is_valid(*parts) else None
+        if contents.fields:
+            field, value = contents.fields[0]
+            return self.value(None if field.enum and not value else value, field)
+        if kind == "wrapper":
+            return self.value(layout.fields[0].default, layout.fields[0])
+        return None if kind in ("Value", "Struct") else Node(brackets="[]")
+
+    def _any(self, layout: Layout, contents: Contents) -> Node:
+        values = contents.by_name()
+        url, data = values.get("type_url", ""), values.get("value", b"")
+        inner = anys.payload_layout(layout.registry, url)
+        payload = self.reader.payload(inner, data) if inner else None
+        if not url and not data:
+            node = Node([Span("faint", "Any")], brackets="{}")
+        elif inner is None or payload is None or payload is UNREAD:
+            why = "not opened" if payload is UNREAD else "damaged" if inner else _UNKNOWN_TYPE
+            node = self._closed_any(url, data, why)
+        elif anys.is_any(inner):
+            node = _as_payload(Node([], lambda: [self.value(payload)], "{}"), inner)
+        else:
+            node = _as_payload(self._message(inner, payload), inner)
+        if contents.unknown:
+            unknown = _unknown_fields(contents.unknown)
+            return Node([], lambda: [node, unknown], "{}", eager=True)
+        return node
+
+    def _closed_any(self, url: str, data: Any, why: str) -> Node:
+        """Its bytes stay hidden, since they may hold fields that are to be masked."""
+        size = "" if data is UNREAD else f"{scalars.size_text(len(data))}, "
+        name = Span("string", scalars.quoted(url, 2 * self.limits.width))
+        return Node([Span("faint", "Any "), name, Span("warning", f" ({size}{why})")])
+
+
+def _prefix(node: Node, *spans: Span) -> Node:
+    node.spans[:0] = [*spans, Span("plain", " ")] if node.spans else spans
+    node.hint = ""
+    return node
+
+
+def _as_payload(node: Node, layout: Layout) -> Node:
+    return _prefix(node, Span("faint", "Any "), Span("type", layout.name))
+
+
+def _ordered_keys(mapping: Mapping[Any, Any]) -> Iterator[Any]:
+    """upb's order changes from run to run."""
+    keys = iter(mapping)
+    first = list(islice(keys, _SORTED_KEYS))
+    sortable = set(map(type, first)) in ({str}, {int}, {bool})
+    return chain(sorted(first) if sortable else first, keys)
+
+
+def _field_at(field: Field | None, key: Any) -> Field | None:
+    if field and field.key:
+        return field.entry.by_number[2]
+    # A model that was changed in place may hold a dict where a message belongs.
+    if field and field.message and not field.message.well_known:
+        return field.message.by_input_name.get(key)
+    return None
+
+
+def _is_byte_view(value: object) -> bool:
+    return isinstance(value, memoryview) and value.format == "B"
+
+
+def _plain(item: Any) -> Any:
+    """NumPy's numbers as Python's."""
+    return item.item() if type(item).__module__ == "numpy" else item
+
+
+def _timestamp_text(seconds: int, nanos: int) -> str:
+    whole = times.EPOCH.replace(tzinfo=None) + timedelta(0, seconds)
+    return f"{whole.isoformat()}{times.fraction_text(nanos)}Z"
+
+
+_TIMES: dict[str | None, tuple[Callable[[int, int], bool], Callable[[int, int], str]]] = {
+    "Timestamp": (times.is_timestamp, _timestamp_text),
+    "Duration": (times.is_duration, times.duration_text),
+}
+
+
+def _unknown_fields(numbers: Sequence[int]) -> Node:
+    distinct = sorted(set(numbers))
+    listed = [str(number) for number in distinct[:_UNKNOWN_NUMBERS]]
+    listed += [ELLIPSIS] * (len(distinct) > len(listed))
+    what = f"number{'s' * (len(distinct) > 1)} {', '.join(listed)}"
+    return leaf("warning", f"{scalars.counted(len(numbers), 'unknown field')} ({what})")
