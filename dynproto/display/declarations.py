@@ -10,7 +10,8 @@ from typing import Any
 from dynproto.descriptors.comments import Comments
 from dynproto.descriptors.standard import is_standard
 from dynproto.display import scalars
-from dynproto.display.nodes import Limits, Node, Span
+from dynproto.display.lines import joined, preview
+from dynproto.display.nodes import Limits, Node, Span, counted, grow, leaf
 from dynproto.display.values import Values
 from dynproto.reflect.enums import EnumLayout
 from dynproto.reflect.fields import Field
@@ -18,6 +19,8 @@ from dynproto.reflect.layout import Layout
 
 _COMMENT_WIDTHS = 3
 """A comment may be this many times as long as a string."""
+_NESTED_TYPES = 2
+"""How many levels of the types of its fields a type unfolds to."""
 
 
 def schema_node(schema: Any, limits: Limits) -> Node:
@@ -31,17 +34,13 @@ def schema_node(schema: Any, limits: Limits) -> Node:
         by_file[declared.descriptor.file.name].append(declared)
     own = {file: found for file, found in by_file.items() if not is_standard(file)} or by_file
     kinds = Counter(_keyword(declared) for found in own.values() for declared in found)
-    counts = [scalars.counted(kinds[k], k) for k in ("message", "enum", "service") if kinds[k]]
+    counts = [counted(kinds[k], k) for k in ("message", "enum", "service") if kinds[k]]
 
     def files() -> Iterator[Node]:
-        for file, found in by_file.items():
-            if file in own:
-                yield maker.file(file, found)
-        for file, found in by_file.items():
-            if file not in own:
-                node = maker.file(file, found)
-                node.spans[:0], node.folded = [Span("keyword", "import ")], True
-                yield node
+        yield from (maker.file(file, found) for file, found in own.items())
+        if imports := [leaf("string", f'"{file}"') for file in by_file if file not in own]:
+            title = Span("faint", counted(len(imports), "standard import"))
+            yield Node([title], lambda: imports, folded=True)
 
     return Node(
         [Span("type", "Schema"), Span("faint", f" ({', '.join(counts) or 'empty'})")], files
@@ -49,7 +48,8 @@ def schema_node(schema: Any, limits: Limits) -> Node:
 
 
 def type_node(message_type: Any, limits: Limits) -> Node:
-    return _Declarations(message_type.schema.comments, limits).declaration(message_type.layout)
+    maker = _Declarations(message_type.schema.comments, limits)
+    return maker.declaration(message_type.layout, _NESTED_TYPES)
 
 
 def service_node(service: Any, limits: Limits) -> Node:
@@ -98,11 +98,11 @@ class _Declarations:
         spans = [Span("string", scalars.quoted(name, self.limits.width))]
         return Node(spans, expand, size=len(declared), whole=True)
 
-    def declaration(self, declared: Any) -> Node:
+    def declaration(self, declared: Any, levels: int = 0) -> Node:
         """A message, an enum or a service."""
         spans = [Span("keyword", f"{_keyword(declared)} "), Span("type", declared.name)]
         comment = self.brief(getattr(declared, "doc", "") or self.comments[declared.name])
-        return Node(spans, partial(self._members, declared), comment=comment)
+        return Node(spans, partial(self._members, declared, levels), comment=comment)
 
     def method(self, method: Any) -> Node:
         spans = [Span("keyword", "rpc "), Span("label", method.name)]
@@ -115,9 +115,9 @@ class _Declarations:
             spans += [Span("type", message_type.name), Span("plain", ")")]
         return Node(spans, comment=self.brief(method.doc))
 
-    def _members(self, declared: Any) -> Iterator[Node]:
+    def _members(self, declared: Any, levels: int) -> Iterator[Node]:
         if isinstance(declared, Layout):
-            yield from self._fields(declared)
+            yield from self._fields(declared, levels)
         elif isinstance(declared, EnumLayout):
             for name, number in declared.numbers.items():
                 node = _constant(name, number)
@@ -126,16 +126,17 @@ class _Declarations:
         else:
             yield from map(self.method, declared.methods.values())
 
-    def _fields(self, layout: Layout) -> Iterator[Node]:
+    def _fields(self, layout: Layout, levels: int) -> Iterator[Node]:
         for field in layout.fields:
             if not field.oneof:
-                yield self._field(field)
+                yield self._field(field, levels)
             elif field is (members := layout.oneofs[field.oneof])[0]:
                 spans = [Span("keyword", "oneof "), Span("label", field.oneof)]
                 comment = self.brief(self.comments[f"{layout.name}.{field.oneof}"])
-                yield Node(spans, partial(map, self._field, members), eager=True, comment=comment)
+                expand = partial(map, partial(self._field, levels=levels), members)
+                yield Node(spans, expand, eager=True, comment=comment)
 
-    def _field(self, field: Field) -> Node:
+    def _field(self, field: Field, levels: int) -> Node:
         package = f"{field.owner.descriptor.file.package}."
         name = field.type_name.removeprefix(package)
         spans = [
@@ -145,17 +146,22 @@ class _Declarations:
             Span("faint", f" = {field.number}{self._options(field)}"),
         ]
         node = Node(spans, comment=self.brief(self.comments[field.full_name]), folded=True)
-        if field.enum or (field.message and not field.message.well_known):
-            node.expand = partial(self._members, field.enum or field.message)
+        if levels and (field.enum or (field.message and not field.message.well_known)):
+            node.expand = partial(self._members, field.enum or field.message, levels - 1)
         return node
 
     def _options(self, field: Field) -> str:
         options = ["debug_redact = true"] * field.redacted
         if field.descriptor.has_default_value:
-            options.append(f"default = {self.values.value(field.default, field).spans[0].text}")
-        if field.descriptor.has_options and field.descriptor.GetOptions().deprecated:
-            options.append("deprecated = true")
+            options.append(f"default = {self._short(field.default, field)}")
+        if field.descriptor.has_options:
+            options += ["deprecated = true"] * field.descriptor.GetOptions().deprecated
+            options += [f"({name}) = {self._short(value)}" for name, value in field.options.items()]
         return f" [{', '.join(options)}]" if options else ""
+
+    def _short(self, value: Any, field: Field | None = None) -> str:
+        node = grow(self.values.value(value, field), self.limits._replace(rows=self.limits.width))
+        return joined([*node.spans, *preview(node, self.limits.width)])
 
 
 def _cardinality(field: Field) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 from google.protobuf import message as protobuf
 
 from dynproto.display import scalars, text
-from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, grow, leaf
+from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, counted, grow, leaf
 from dynproto.display.values import Values
 from dynproto.errors import DecodeError
 from dynproto.files import StrPath
@@ -63,12 +63,12 @@ def explain(
     view = binary.as_bytes_view(Path(data).read_bytes() if is_path else data)  # type: ignore[arg-type]
     limits = Limits(rows, items, depth, width)
     title = [Span("type", layout.name if layout else "no schema")]
-    title.append(Span("faint", f" ({scalars.counted(len(view), 'byte')})"))
+    title.append(Span("faint", f", {counted(len(view), 'byte')}"))
     dump = _Dump(view, limits, layout)
     tree = grow(Node(title, partial(dump.fields, layout, 0, len(view))), limits)
     error = _verdict(view, layout)
     if error:
-        tree.spans.append(Span("warning", f" {error}"))
+        tree.children.insert(0, leaf("warning", f"does not parse: {error}"))
     explanation = Explanation(text.draw(tree))
     explanation.tree, explanation.error = tree, error
     return explanation
@@ -110,7 +110,7 @@ class _Dump:
     def fields(self, layout: Layout | None, start: int, end: int) -> Iterator[Node]:
         seen: Counter[int] = Counter()
         payload = self._payload_type(layout, start, end)
-        damage: list[Node] = []
+        last: Node | None = None
         try:
             for piece in wire.scan(self.data, start, end):
                 seen[piece.number] += 1
@@ -118,15 +118,19 @@ class _Dump:
                     yield self._line(layout, piece, payload)
                 start = piece.end
         except wire.WireError as error:
-            damage = [*self._remains(layout, start, end, payload), self._stop(error, start, end)]
+            if remains := self._remains(start, end):
+                last = self._line(layout, remains, payload, cut=True)
+                last.spans.append(Span("warning", f" ({error.reason})"))
+            else:
+                last = leaf("warning", error.reason)
+                last.gutter = self._gutter(start, start if self.discreet else end)
         for number, count in seen.items():
             if (more := count - self.limits.items) > 0:
                 yield leaf("faint", f"{ELLIPSIS} {more:,} more of field {_label(layout, number)}")
-        yield from damage
+        if last:
+            yield last
 
-    def _remains(
-        self, layout: Layout | None, start: int, end: int, payload: Layout | None
-    ) -> Iterator[Node]:
+    def _remains(self, start: int, end: int) -> wire.WireField | None:
         """A field or a group that does not end, as far as it goes."""
         with suppress(wire.WireError):
             tag, position = wire.read_varint(self.data, start, end, max_size=5)
@@ -134,13 +138,8 @@ class _Dump:
             if wire_type == LENGTH:
                 position = wire.read_varint(self.data, position, end, max_size=5)[1]
             if 0 < number < 1 << 29 and wire_type in (LENGTH, GROUP_START) and position < end:
-                piece = wire.WireField(number, wire_type, start, position, end, end)
-                yield self._line(layout, piece, payload, cut=True)
-
-    def _stop(self, error: wire.WireError, start: int, end: int) -> Node:
-        node = leaf("warning", error.reason)
-        node.gutter = self._gutter(start, start if self.discreet else end)
-        return node
+                return wire.WireField(number, wire_type, start, position, end, end)
+        return None
 
     def _line(
         self,
@@ -173,13 +172,13 @@ class _Dump:
     def _nested(self, layout: Layout | None, piece: wire.WireField) -> Node:
         size = piece.value_end - piece.value_start
         kind = layout.name if layout else "group" if piece.wire_type == GROUP_START else "message"
-        spans = [Span("type", kind), Span("faint", f" ({scalars.counted(size, 'byte')})")]
+        spans = [Span("type", kind), Span("faint", f", {counted(size, 'byte')}")]
         expand = partial(self.fields, layout, piece.value_start, piece.value_end)
         return Node(spans, expand if size else None)
 
     def _unopened(self, piece: wire.WireField) -> Node:
         """What an Any holds may have fields to mask, and without its type nothing says which."""
-        size = scalars.counted(piece.value_end - piece.value_start, "byte")
+        size = counted(piece.value_end - piece.value_start, "byte")
         return leaf("warning", f"({size} of a type not in the schema)")
 
     def _payload_type(self, layout: Layout | None, start: int, end: int) -> Layout | None:
@@ -208,7 +207,7 @@ class _Dump:
         if cut and piece.wire_type == LENGTH:
             # A damaged length may have swallowed the fields that follow.
             if self.discreet:
-                return leaf("faint", f"({scalars.counted(len(content), 'byte')})")
+                return leaf("faint", f"({counted(len(content), 'byte')})")
             return self._text_or_bytes(content)
         node = self._guess(piece, cut)
         node.spans.append(Span("warning", f" (not a valid {field.type_name})"))
@@ -221,7 +220,7 @@ class _Dump:
         if piece.wire_type in (FIXED32, FIXED64):
             return _fixed(content)
         if cut and self.discreet:
-            return leaf("faint", f"({scalars.counted(len(content), 'byte')})")
+            return leaf("faint", f"({counted(len(content), 'byte')})")
         if piece.wire_type == GROUP_START:
             return self._nested(None, piece)
         # Short text often happens to parse, while a message seldom happens to be printable.

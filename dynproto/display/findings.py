@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dynproto.display import scalars
-from dynproto.display.nodes import Limits, Node, Span, leaf, table
+from dynproto.display.nodes import Limits, Node, Span, counted, leaf, table
 from dynproto.display.values import Values
 from dynproto.errors import Violation
 from dynproto.reflect.diff import Change
@@ -27,7 +27,7 @@ def violations_node(violations: Sequence[Violation], limits: Limits) -> Node:
         ]
         for violation in violations
     )
-    title = scalars.counted(len(violations), "violation")
+    title = counted(len(violations), "violation")
     return table(title, ("path", "rule", "message"), rows, len(violations))
 
 
@@ -36,7 +36,7 @@ def changes_node(changes: Sequence[Change], limits: Limits) -> Node:
         return leaf("type", "no changes")
     values = Values(limits)
     rows = (_cells(change, values) for change in changes)
-    title = scalars.counted(len(changes), "change")
+    title = counted(len(changes), "change")
     return table(title, ("path", "old", "new"), rows, len(changes))
 
 

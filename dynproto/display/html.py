@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from markupsafe import escape
 
 from dynproto.display.lines import heading, one_line, preview, visible
-from dynproto.display.nodes import Histogram, Limits, Node, Span
-from dynproto.display.scalars import counted
+from dynproto.display.nodes import Histogram, Limits, Node, Span, counted
 from dynproto.display.tree import tree_of
 
 _LINE, _CELL = 88, 48
@@ -63,49 +63,58 @@ def _inline(node: Node, width: int) -> list[Span] | None:
     return one_line(node, 4 * width if is_run else width)
 
 
+class _Pending(NamedTuple):
+    node: Node
+    width: int
+    index_label: str = ""
+
+
 def _draw(root: Node, opened: set[Node]) -> str:
     parts = []
-    pending: list[str | tuple[Node, int]] = [(root, _LINE)]
+    pending: list[str | _Pending] = [_Pending(root, _LINE)]
     while pending:
         piece = pending.pop()
         if isinstance(piece, str):
             parts.append(piece)
         else:
-            pending += reversed(_pieces(*piece, piece[0] in opened))
+            pending += reversed(_pieces(*piece, piece.node in opened))
     return "".join(parts)
 
 
-def _pieces(node: Node, width: int, is_open: bool) -> list[str | tuple[Node, int]]:
+def _pieces(node: Node, width: int, index: str, is_open: bool) -> list[str | _Pending]:
     """A node's markup, with the nodes in it that are still to be drawn."""
-    inside = _inline(node, width)
+    inside, head = _inline(node, width), _heading(node, index)
     if inside is not None:
-        return [f'<div class="dp-line">{_heading(node)}{_spans(inside)}{_remarks(node)}</div>']
+        return [f'<div class="dp-line">{head}{_spans(inside)}{_remarks(node)}</div>']
     hint = node.hint or (counted(node.size, "item") if node.brackets and node.size else "")
-    summary = _heading(node) + _spans([Span("faint", hint and f"{hint} ")])
+    summary = head + _spans([Span("faint", hint and f"{' ' * bool(node.spans)}{hint}")])
     if glimpse := "".join(span.text for span in preview(node, width - len(hint) - 16)):
-        summary += f'<span class="dp-preview">{_escaped(glimpse)}</span>'
+        summary += f'<span class="dp-preview"> {_escaped(glimpse.lstrip())}</span>'
     start = f"<details{' open' * is_open}><summary>{summary}{_remarks(node)}</summary>"
     omitted = f'<div class="dp-line dp-faint">{node.omitted}</div>' if node.omitted else ""
     if node.columns:
         return [start, *_table(node), f"{omitted}</details>"]
-    children = [(child, _LINE) for child in node.children]
+    indexed = node.brackets == "[]"
+    children = [
+        _Pending(child, _LINE, f"[{index}] " * indexed) for index, child in enumerate(node.children)
+    ]
     return [f'{start}<div class="dp-children">', *children, f"{omitted}</div></details>"]
 
 
-def _table(node: Node) -> list[str | tuple[Node, int]]:
+def _table(node: Node) -> list[str | _Pending]:
     headings = "".join(f"<th>{_escaped(column)}</th>" for column in node.columns)
-    pieces: list[str | tuple[Node, int]] = [f"<table><thead><tr>{headings}</tr></thead><tbody>"]
+    pieces: list[str | _Pending] = [f"<table><thead><tr>{headings}</tr></thead><tbody>"]
     for row in node.children:
         pieces.append("<tr>")
         for column, cell in zip(node.columns, row.children, strict=False):
-            pieces += f'<td class="dp-{column}">', (cell, _CELL), "</td>"
+            pieces += f'<td class="dp-{column}">', _Pending(cell, _CELL), "</td>"
         pieces.append("</tr>")
     return [*pieces, "</tbody></table>"]
 
 
-def _heading(node: Node) -> str:
+def _heading(node: Node, index: str) -> str:
     gutter = f'<span class="dp-gutter">{_escaped(node.gutter)} </span>' if node.gutter else ""
-    return gutter + _spans(heading(node))
+    return gutter + _spans([Span("faint", index), *heading(node)])
 
 
 def _remarks(node: Node) -> str:

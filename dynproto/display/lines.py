@@ -8,6 +8,7 @@ from dynproto.display.nodes import ELLIPSIS, Node, Span
 from dynproto.errors import printable
 
 _COMMA, _SPACE = Span("plain", ", "), Span("plain", " ")
+_CLOSERS = {"{": "}", "[": "]"}
 
 
 def visible(text: str) -> str:
@@ -34,7 +35,7 @@ def opening(node: Node) -> list[Span]:
 
 def one_line(node: Node, width: int) -> list[Span] | None:
     """The children between their brackets, if all that they say fits in that width."""
-    spans = []
+    spans: list[Span] = []
     for span in _inside(node, exact=True):
         if span is None or (width := width - len(span.text)) < 0:
             return None
@@ -44,10 +45,15 @@ def one_line(node: Node, width: int) -> list[Span] | None:
 
 def preview(node: Node, width: int) -> list[Span]:
     """As much of the children as fits in that width."""
-    spans = []
+    spans: list[Span] = []
+    unclosed = ""
     for span in filter(None, _inside(node, exact=False)):
         if (width := width - len(span.text)) < 0:
-            return [*spans, Span("faint", ELLIPSIS), Span("plain", node.brackets[1:])]
+            return [*spans, Span("faint", ELLIPSIS), Span("plain", unclosed)]
+        if span.style == "plain" and span.text in _CLOSERS:
+            unclosed = _CLOSERS[span.text] + unclosed
+        elif span.style == "plain" and span.text in _CLOSERS.values():
+            unclosed = unclosed[1:]
         spans.append(span)
     return spans
 
@@ -55,8 +61,10 @@ def preview(node: Node, width: int) -> list[Span]:
 def _inside(node: Node, *, exact: bool) -> Iterator[Span | None]:
     """None stands for what one line cannot hold. Each level takes width, so recursion ends."""
     if not node.brackets:
-        if node.children or node.omitted:
+        if node.children:
             yield None
+        elif node.omitted:
+            yield Span("faint", f" {node.omitted}")
         return
     yield from opening(node)
     for index, child in enumerate(node.children):

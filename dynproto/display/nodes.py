@@ -74,6 +74,10 @@ class Node:
         return self
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def leaf(style: Style, text: str) -> Node:
     return Node([Span(style, text)])
 
@@ -102,7 +106,7 @@ def grow(root: Node, limits: Limits) -> Node:
                 _expand(node, node.expand, room, limits)
                 room -= len(node.children)
             elif not node.folded and node.size != 0:
-                node.omitted = ELLIPSIS if node.size is None else f"{ELLIPSIS} {node.size:,} more"
+                node.omitted = ELLIPSIS + (f" {counted(node.size, 'item')}" if node.size else "")
             node.expand = None
         # A table's rows and cells are one level.
         below = depth + (not node.columns)

@@ -6,7 +6,7 @@ import enum
 import struct
 from typing import Any
 
-from dynproto.display.nodes import ELLIPSIS, Node, Span, leaf
+from dynproto.display.nodes import ELLIPSIS, Node, Span, counted, leaf
 from dynproto.errors import REDACTED
 from dynproto.reflect.fields import Field
 from dynproto.reflect.scalars import FLOAT32_LIMIT
@@ -15,10 +15,6 @@ from dynproto.reflect.wire import Buffer
 _ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"'}
 _BYTE_ESCAPES = {byte: f"\\x{byte:02x}" for byte in range(256) if not 32 <= byte < 127} | _ESCAPES
 _LONGEST_INTEGER = 256
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def size_text(size: int) -> str:

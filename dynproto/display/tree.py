@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from typing import Any
 
-from dynproto.display import declarations, findings, trace_types
+from dynproto.display import declarations, findings, records, trace_types
 from dynproto.display.contents import layout_if_any
 from dynproto.display.nodes import Limits, Node, grow, unreadable
 from dynproto.display.values import Values
@@ -20,6 +20,7 @@ _BUILDERS: dict[str, Builder] = {
     "Explanation": lambda explanation, _: explanation.tree,
     "MessageType": declarations.type_node,
     "Method": declarations.method_node,
+    "Records": records.records_node,
     "Schema": declarations.schema_node,
     "Service": declarations.service_node,
     "TraceType": trace_types.trace_type_node,

@@ -11,7 +11,7 @@ from typing import Any
 from dynproto.convert.natural import NULL
 from dynproto.display import scalars
 from dynproto.display.contents import UNREAD, Contents, Reader, layout_if_any
-from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, leaf, unreadable
+from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, counted, leaf, unreadable
 from dynproto.reflect import anys, times
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
@@ -214,4 +214,4 @@ def _unknown_fields(numbers: Sequence[int]) -> Node:
     listed = [str(number) for number in distinct[:_UNKNOWN_NUMBERS]]
     listed += [ELLIPSIS] * (len(distinct) > len(listed))
     what = f"number{'s' * (len(distinct) > 1)} {', '.join(listed)}"
-    return leaf("warning", f"{scalars.counted(len(numbers), 'unknown field')} ({what})")
+    return leaf("warning", f"{counted(len(numbers), 'unknown field')} ({what})")
