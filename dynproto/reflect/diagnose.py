@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 from google.protobuf import message as protobuf
@@ -16,19 +17,25 @@ from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.scalars import LENGTH
 
+Parser = Callable[[Layout, memoryview], object]
 
-def diagnose(layout: Layout, data: wire.Buffer) -> DecodeError:
-    """The error for bytes that upb has refused as this type."""
+
+def _parse(layout: Layout, data: memoryview) -> object:
+    return layout.message_class.FromString(data)
+
+
+def diagnose(layout: Layout, data: wire.Buffer, parse: Parser = _parse) -> DecodeError:
+    """The error for bytes that `parse` has refused as this type, with upb's `DecodeError`."""
     view = memoryview(data).cast("B")
     steps: list[Step] = []
-    reason, offset = _descend(layout, view, steps)
+    reason, offset = _descend(layout, view, steps, parse)
     advice = mistaken_for_binary(view) or f"is this a whole {layout.name}?"
     if reason == TOO_DEEP:
         return DecodeError(reason, path=FieldPath(steps), offset=offset)
     return DecodeError(f"{reason}; {advice}", path=FieldPath(steps), offset=offset)
 
 
-def _descend(layout: Layout, data: memoryview, steps: list[Step]) -> tuple[str, int]:
+def _descend(layout: Layout, data: memoryview, steps: list[Step], parse: Parser) -> tuple[str, int]:
     """Follow the first piece that upb refuses, level by level, and note the way in `steps`."""
     start, end = 0, len(data)
     masked = in_entry = False
@@ -36,7 +43,7 @@ def _descend(layout: Layout, data: memoryview, steps: list[Step]) -> tuple[str, 
     for _ in range(MESSAGE_DEPTH + 1):
         seen: Counter[int] = Counter()
         try:
-            piece = _first_refused(layout, data, start, end, seen)
+            piece = _first_refused(layout, data, start, end, seen, parse)
         except wire.WireError as error:
             cut = error
             piece = _what_is_left(data, error, end)
@@ -60,11 +67,11 @@ def _descend(layout: Layout, data: memoryview, steps: list[Step]) -> tuple[str, 
 
 
 def _first_refused(
-    layout: Layout, data: memoryview, start: int, end: int, seen: Counter[int]
+    layout: Layout, data: memoryview, start: int, end: int, seen: Counter[int], parse: Parser
 ) -> wire.WireField | None:
     for piece in wire.scan(data, start, end):
         try:
-            layout.message_class.FromString(data[piece.start : piece.end])
+            parse(layout, data[piece.start : piece.end])
         except protobuf.DecodeError:
             return piece
         seen[piece.number] += 1
