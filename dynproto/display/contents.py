@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from dynproto.reflect import view, wire
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import layout_of
@@ -44,8 +45,17 @@ class Reader:
     def contents(self, layout: Layout, holder: Any) -> Contents:
         if isinstance(holder, Message):
             return self._of_message(layout, holder)
-        is_model = hasattr(type(holder), "__pydantic_fields__")
-        return _of_model(layout, holder) if is_model else _of_view(holder)
+        return _of_view(holder) if isinstance(holder, view.View) else _of_model(layout, holder)
+
+    def item(self, container: Any, key: Any, field: Field | None) -> Any:
+        """One value of a list or a map."""
+        if isinstance(container, list | dict):
+            return container[key]
+        if self.allowance < 0 and field and field.type_name == "bytes":
+            return UNREAD
+        value = container[key]
+        self.allowance -= len(value) if isinstance(value, bytes | str) else 0
+        return value
 
     def payload(self, layout: Layout, data: Any) -> Any:
         """The message in an Any's bytes. `UNREAD` if they are too many, None if they are bad."""
@@ -84,9 +94,7 @@ def _unknown_numbers(message: Message) -> list[int]:
     return [field.field_number for field in unknown]
 
 
-def _of_view(holder: Any) -> Contents:
-    from dynproto.reflect import view
-
+def _of_view(holder: view.View) -> Contents:
     _, skeleton_message = object.__getattribute__(holder, "_state")
     return Contents(view.set_fields(holder), _unknown_numbers(skeleton_message))
 
@@ -94,7 +102,6 @@ def _of_view(holder: Any) -> Contents:
 def _of_model(layout: Layout, model: Any) -> Contents:
     from dynproto.models.instances import HIDDEN_KEYS, UNKNOWN, is_set
     from dynproto.models.names import attribute_names
-    from dynproto.reflect.wire import scan
 
     values, names = model.__dict__, attribute_names(layout)
     fields = [(field, values[name]) for field, name in names.items() if name in values]
@@ -106,4 +113,5 @@ def _of_model(layout: Layout, model: Any) -> Contents:
         for name, value in values.items()
         if name not in ours and name in declared and declared[name].repr
     ]
-    return Contents(fields, [piece.number for piece in scan(values.get(UNKNOWN, b""))], extras)
+    unknown = [piece.number for piece in wire.scan(values.get(UNKNOWN, b""))]
+    return Contents(fields, unknown, extras)

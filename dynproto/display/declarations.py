@@ -74,6 +74,10 @@ def _keyword(declared: Any) -> str:
     return {Layout: "message", EnumLayout: "enum"}.get(type(declared), "service")
 
 
+def _first_sentence(comment: str) -> str:
+    return "".join(comment.partition(". ")[:2]).rstrip()
+
+
 def _constant(name: str, number: int) -> Node:
     return Node([Span("label", name), Span("faint", f" = {number}")])
 
@@ -91,8 +95,7 @@ class _Declarations:
             for each in declared:
                 node = self.declaration(each)
                 node.folded = _keyword(each) != "service"
-                # In a list of types, the first sentence has to do.
-                node.comment = scalars.clip(node.comment.partition(". ")[0], self.limits.width)
+                node.comment = scalars.clip(_first_sentence(node.comment), self.limits.width)
                 yield node
 
         spans = [Span("string", scalars.quoted(name, self.limits.width))]

@@ -149,19 +149,22 @@ class _Dump:
         cut: bool = False,
     ) -> Node:
         field = layout.by_number.get(piece.number) if layout else None
-        if field is None:
-            node = self._guess(piece, cut)
-            if layout:
-                node.spans.append(Span("warning", " (unknown field)"))
-        elif field.redacted:
+        inner = _inner_type(field, piece, payload) if field else None
+        has_length = piece.wire_type in (LENGTH, GROUP_START)
+        if field and field.redacted:
             node = scalars.masked()
-        elif anys.is_any(field.owner) and field.name == "value" and piece.wire_type == LENGTH:
-            node = self._nested(payload, piece) if payload else self._unopened(piece)
-        elif (field.message or field.key) and piece.wire_type == field.wire_type:
-            node = self._nested(field.entry if field.key else field.message, piece)
-        else:
+        elif inner:
+            node = self._nested(inner, piece)
+        elif has_length and self.discreet and (cut or (field and _holds_fields(field))):
+            # Without their type, or after a damaged length, nothing says which bytes to mask.
+            size = counted(piece.value_end - piece.value_start, "byte")
+            node = leaf("warning", size if cut else f"{size} of a type not in the schema")
+        elif field:
             node = self._scalar(field, piece, cut)
-        only_tag = piece.wire_type in (LENGTH, GROUP_START) or (field and field.redacted)
+        else:
+            node = self._guess(piece, cut)
+            node.spans += [Span("warning", " (unknown field)")] * (layout is not None)
+        only_tag = has_length or (field and field.redacted)
         node.gutter = self._gutter(piece.start, piece.value_start if only_tag else piece.end)
         return node.named(_label(layout, piece.number))
 
@@ -175,11 +178,6 @@ class _Dump:
         spans = [Span("type", kind), Span("faint", f", {counted(size, 'byte')}")]
         expand = partial(self.fields, layout, piece.value_start, piece.value_end)
         return Node(spans, expand if size else None)
-
-    def _unopened(self, piece: wire.WireField) -> Node:
-        """What an Any holds may have fields to mask, and without its type nothing says which."""
-        size = counted(piece.value_end - piece.value_start, "byte")
-        return leaf("warning", f"({size} of a type not in the schema)")
 
     def _payload_type(self, layout: Layout | None, start: int, end: int) -> Layout | None:
         """An Any's URL may come after its value."""
@@ -205,9 +203,6 @@ class _Dump:
                 one_item = field.repeated and piece.wire_type == field.wire_type
                 return self.values.value(value[0] if one_item else value, field)
         if cut and piece.wire_type == LENGTH:
-            # A damaged length may have swallowed the fields that follow.
-            if self.discreet:
-                return leaf("faint", f"({counted(len(content), 'byte')})")
             return self._text_or_bytes(content)
         node = self._guess(piece, cut)
         node.spans.append(Span("warning", f" (not a valid {field.type_name})"))
@@ -219,8 +214,6 @@ class _Dump:
             return _integer(wire.read_varint(content, 0, len(content))[0], 64)
         if piece.wire_type in (FIXED32, FIXED64):
             return _fixed(content)
-        if cut and self.discreet:
-            return leaf("faint", f"({counted(len(content), 'byte')})")
         if piece.wire_type == GROUP_START:
             return self._nested(None, piece)
         # Short text often happens to parse, while a message seldom happens to be printable.
@@ -236,6 +229,20 @@ class _Dump:
         if head is None or not "".join(head.split()).isprintable():
             return scalars.bytes_node(content, self.limits.width)
         return scalars.utf8_node(content, self.limits.width)
+
+
+def _is_payload(field: Field) -> bool:
+    return anys.is_any(field.owner) and field.name == "value"
+
+
+def _holds_fields(field: Field) -> bool:
+    return bool(field.message or field.key) or _is_payload(field)
+
+
+def _inner_type(field: Field, piece: wire.WireField, payload: Layout | None) -> Layout | None:
+    if piece.wire_type != field.wire_type:
+        return None
+    return payload if _is_payload(field) else field.entry if field.key else field.message
 
 
 def _label(layout: Layout | None, number: int) -> str:

@@ -20,6 +20,7 @@ _SORTED_KEYS = 2000
 """Sorting a larger map would take longer than showing it."""
 _BYTES_PER_ROW, _LEAST_ALLOWANCE = 16_000, 16_000_000
 _UNKNOWN_NUMBERS = 5
+_URL_BYTES = 4096
 _UNKNOWN_TYPE = "a type not in the schema"
 
 
@@ -83,7 +84,7 @@ class Values:
     def _list(self, items: Any, field: Field | None) -> Node:
         def expand() -> Iterator[Node]:
             for index in range(len(items)):
-                yield self.value(_plain(items[index]), field)
+                yield self.value(_plain(self.reader.item(items, index, field)), field)
 
         simple = field is not None and field.message is None
         return Node(expand=expand, brackets="[]", size=len(items), eager=simple)
@@ -94,7 +95,7 @@ class Values:
                 if isinstance(key, bytes) and not isinstance(mapping, dict):
                     node = leaf("warning", "(the key is not valid UTF-8)")
                 else:
-                    node = self.value(mapping[key], _field_at(field, key))
+                    node = self.value(self.reader.item(mapping, key, field), _field_at(field, key))
                 yield node.named("".join(span.text for span in self.value(key).spans))
 
         return Node(expand=expand, brackets="{}", size=len(mapping))
@@ -139,6 +140,8 @@ class Values:
     def _any(self, layout: Layout, contents: Contents) -> Node:
         values = contents.by_name()
         url, data = values.get("type_url", ""), values.get("value", b"")
+        if isinstance(url, memoryview):
+            url = str(url[-_URL_BYTES:], "utf-8", "replace")
         inner = anys.payload_layout(layout.registry, url)
         payload = self.reader.payload(inner, data) if inner else None
         if not url and not data:

@@ -1,0 +1,75 @@
+import pytest
+
+import dynproto as dp
+
+SECRET = "hunter2"
+PIN = 0x7777_7777_7777_7777
+
+
+def assert_masked(text):
+    for trace in ("hunter", b"hunt".hex(" "), str(PIN), "77 77", "wwww"):
+        assert trace not in text
+
+
+@pytest.fixture
+def full(vault):
+    login = {"user": "ada", "password": SECRET, "pin": PIN}
+    return vault["Vault"](
+        note=b"n",
+        login=login,
+        sealed={"user": SECRET},
+        keys={SECRET: SECRET},
+        logins={1: login},
+        packed=vault["Login"](**login),
+        codes=[SECRET],
+        others=[login],
+    )
+
+
+def test_messages_views_and_models(vault, full, render):
+    for shown in (full, vault["Vault"].view(dp.to_bytes(full), copy_below=1), dp.to_model(full)):
+        assert_masked(render(shown))
+        assert "[REDACTED]" in render(shown) and "ada" in render(shown)
+
+
+def test_a_dict_in_place_of_a_model(full, render):
+    model = dp.to_model(full)
+    model.others.append({"user": "bob", "password": SECRET})
+    model.logins[2] = {"password": SECRET}
+    assert_masked(render(model))
+    assert "bob" in render(model)
+
+
+def test_a_damaged_any(full, render):
+    full.packed.value += b"\xff"
+    assert_masked(render(full))
+    assert_masked(render(dp.diff(full, type(full)(packed={"type_url": full.packed.type_url}))))
+
+
+def test_changes(vault, full, render):
+    for other in (vault["Vault"](), vault["Vault"](login={}, sealed={}, packed=vault["Login"]())):
+        changes = dp.diff(other, full)
+        assert_masked(render(changes) + "".join(map(render, changes)))
+        assert (f'keys["{SECRET}"]', None, SECRET) in map(tuple, changes)
+
+
+def test_explain_wherever_the_data_is_cut(vault, full, render):
+    data = dp.to_bytes(full)
+    for end in range(len(data) + 1):
+        assert_masked(render(dp.explain(data[:end], vault["Vault"])))
+    assert "ada" in dp.explain(data, vault["Vault"])
+
+
+@pytest.mark.parametrize("damage", [b"\x0a\x7f", b"\x7a\x7f", b"\x7b", b"\x00", b"\x13"])
+def test_explain_after_damage_that_swallows_a_field(vault, damage):
+    data = damage + dp.to_bytes(vault["Vault"](codes=[SECRET]))
+    assert_masked(dp.explain(data, vault["Vault"]))
+
+
+def test_explain_when_an_any_has_its_url_last_or_none(vault):
+    payload = dp.to_bytes(vault["Login"](user="ada", password=SECRET))
+    value, kind = b"\x12" + bytes([len(payload)]) + payload, vault["google.protobuf.Any"]
+    assert_masked(dp.explain(value, kind))
+    explained = dp.explain(value + b"\x0a\x0c/vault.Login", kind)
+    assert_masked(explained)
+    assert "ada" in explained
