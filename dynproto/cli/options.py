@@ -1,0 +1,114 @@
+"""The flags that several commands share, and the objects that they become."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import click
+
+MESSAGE_FORMATS = ("binary", "json", "text")
+STREAM_FORMATS = ("delimited", "tfrecord", "jsonl")
+STANDARD_STREAM = "-"
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def flag(*names: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def number(*names: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option(*names, type=int, callback=_not_negative, metavar="N", help=help)
+
+
+def _not_negative(_context: click.Context, _flag: click.Parameter, value: int | None) -> int | None:
+    if value is not None and value < 0:
+        raise click.BadParameter("it cannot be negative.")
+    return value
+
+
+def several(*names: str, metavar: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option(*names, multiple=True, metavar=metavar, help=help)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Without the flags that were left out, so that the library's defaults apply."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Flags:
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> Self:
+        """Move this group's flags out of a command's keyword arguments."""
+        return cls(**{field.name: options.pop(field.name) for field in dataclasses.fields(cls)})
+
+
+@dataclasses.dataclass(frozen=True)
+class SchemaFlags(_Flags):
+    sources: tuple[str, ...]
+    type_name: str | None
+    include: tuple[str, ...]
+    grpc: str | None
+    insecure: bool
+    metadata: tuple[str, ...]
+    timeout: float | None
+    max_schema_size: int | None
+
+
+schema_flags = _together(
+    several(
+        "-s",
+        "--schema",
+        "sources",
+        metavar="SOURCE",
+        help="A .proto file, a folder, a descriptor set, or one of onnx, tensorflow and gradient. "
+        "May be repeated.",
+    ),
+    click.option("-t", "--type", "type_name", metavar="NAME", help="A full or unique short name."),
+    several("-I", "--include", metavar="FOLDER", help="Where else to look for imports."),
+)
+
+server_flags = _together(
+    click.option("--grpc", metavar="ADDRESS", help="Take the schema from a server's reflection."),
+    flag("--insecure", help="Reach a server on another machine without TLS."),
+    several("--metadata", metavar="KEY=VALUE", help="Send this to the server."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="How long to wait for it."),
+    number("--max-schema-size", help="The most bytes to accept from it."),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class InputFlags(_Flags):
+    from_format: str | None
+    ignore_unknown: bool
+    strict: bool
+    max_depth: int | None
+    max_record_size: int | None
+    max_expansion: int | None
+
+
+input_flags = _together(
+    click.option(
+        "--from",
+        "from_format",
+        type=click.Choice([*MESSAGE_FORMATS, *STREAM_FORMATS]),
+        help="The input's format, where its name does not say.",
+    ),
+    flag("--ignore-unknown", help="Pass over unknown fields in JSON and text input."),
+    flag("--strict", help="Refuse unknown fields in binary input."),
+    number("--max-depth", help="The most levels of nesting, through Any."),
+    number("--max-record-size", help="The most bytes in one record."),
+    number("--max-expansion", help="How many times its size compressed input may grow to."),
+)

@@ -1,0 +1,108 @@
+"""`dynproto show` and `dynproto describe`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+from google.protobuf import empty_pb2
+
+import dynproto as dp
+from dynproto.cli.failures import remark, wording
+from dynproto.cli.options import InputFlags, SchemaFlags, given
+from dynproto.cli.output import say
+from dynproto.cli.schemas import load_schema, load_type
+from dynproto.cli.sources import Source, open_source
+from dynproto.display.text import render
+
+_FIRST_RECORDS = 10
+_NO_LIMITS = dict.fromkeys(("rows", "items", "depth", "width"), sys.maxsize >> 24)
+
+
+def show(
+    path: str,
+    schema: SchemaFlags,
+    reading: InputFlags,
+    *,
+    wire: bool,
+    everything: bool,
+    records: int | None,
+    items: int | None,
+    depth: int | None,
+) -> None:
+    has_schema = schema.sources or schema.grpc or schema.type_name
+    message_type = load_type(schema) if has_schema else None
+    limits = dict(_NO_LIMITS) if everything else {}
+    if chosen := given(items=items, depth=depth):
+        limits |= {"rows": _NO_LIMITS["rows"], **chosen}
+    count = _FIRST_RECORDS if records is None and not everything else records
+    with open_source(path, reading) as source:
+        if wire or message_type is None:
+            _show_wire(source, message_type, limits, count)
+        elif source.is_stream:
+            stream = source.records(message_type, partial=True, skip=False)
+            _show_records(stream, count, lambda message: render(message, **limits))
+        else:
+            say(render(_view_or_explain(source, message_type, limits), **limits))
+
+
+def _view_or_explain(source: Source, message_type: dp.MessageType, limits: dict[str, int]) -> Any:
+    try:
+        return source.view(message_type)
+    except dp.DecodeError:
+        if source.format == "binary":
+            say(_explain(source.data, message_type, limits)[0])
+        raise
+
+
+def _show_wire(
+    source: Source, message_type: dp.MessageType | None, limits: dict[str, int], count: int | None
+) -> None:
+    if source.format in ("json", "jsonl", "text"):
+        wanted = "leave out --wire" if message_type else "pass --schema and --type"
+        raise click.UsageError(f"{source.name} is {source.format}, not wire format; {wanted}.")
+    if source.is_stream:
+        # A type with no fields keeps each record's bytes as they are.
+        stream = source.records(dp.load(empty_pb2)["Empty"], partial=True, skip=False)
+        records = map(dp.to_bytes, stream)
+        _show_records(records, count, lambda data: _explain(data, message_type, limits)[0])
+        return
+    text, error = _explain(source.data, message_type, limits)
+    say(text)
+    if error:
+        raise error
+
+
+def _explain(
+    data: bytes, message_type: dp.MessageType | None, limits: dict[str, int]
+) -> tuple[str, dp.DecodeError | None]:
+    explanation = dp.explain(data, message_type, **limits)
+    error = explanation.error
+    return explanation.replace(str(error), wording(error), 1) if error else explanation, error
+
+
+def _show_records(stream: Iterable[Any], count: int | None, draw: Callable[[Any], str]) -> None:
+    index = -1
+    for index, message in enumerate(stream):
+        if index == count:
+            remark("There are more records; pass --records N or --all to see them.")
+            return
+        say(f"record {index}: {draw(message)}")
+    if index < 0:
+        remark("There are no records.")
+
+
+def describe(names: Sequence[str], flags: SchemaFlags) -> None:
+    schema = load_schema(flags)
+    found = [_declaration(schema, name) for name in (flags.type_name, *names) if name]
+    if found:
+        say("\n\n".join(render(declaration, **_NO_LIMITS) for declaration in found))
+    else:
+        say(render(schema, rows=_NO_LIMITS["rows"]))
+
+
+def _declaration(schema: dp.Schema, name: str) -> object:
+    services = [s for s in schema.services.values() if f".{s.name}".endswith(f".{name}")]
+    return services[0] if len(services) == 1 and name not in schema else schema[name]
