@@ -24,7 +24,15 @@ def protobuf_py(message_type: dp.MessageType) -> tuple[Any, Any]:
     """protobuf-py's class for the type, and its registry."""
     from protobuf import wkt
 
-    registry = wkt.FileDescriptorSet.from_binary(message_type.schema.descriptor_set).to_registry()
+    files = files_of(message_type)
+    # It takes JSON names from the descriptors, and those of generated code have none.
+    scopes = [(file.package, message) for file in files.file for message in file.message_type]
+    for scope, message in scopes:
+        name = f"{scope}.{message.name}"
+        scopes += [(name, nested) for nested in message.nested_type]
+        for field in message.field:
+            field.json_name = message_type.schema[name].fields[field.name].json_name
+    registry = wkt.FileDescriptorSet.from_binary(files.SerializeToString()).to_registry()
     return registry.message(message_type.name).type, registry
 
 

@@ -83,7 +83,7 @@ class MessageType(Displayed):
         max_depth: int = MAX_DEPTH,
     ) -> Any:
         """Read the binary format. Unknown fields are kept; `strict=True` refuses them."""
-        return binary.parse(self.layout, data, partial=partial, strict=strict, max_depth=max_depth)
+        return binary.parse(self.layout, data, partial, strict, max_depth)
 
     def read(self, path: StrPath, *, format: str | None = None, **options: Any) -> Any:
         """Read a file as its extension or `format` says, with the options of that format."""

@@ -24,6 +24,8 @@ from dynproto.reflect.scalars import FLOAT32_LIMIT, Scalar
 
 Builder = Callable[[Any, Depth], Any]
 REFUSED_BY_UPB = (TypeError, ValueError, OverflowError)
+_NUMBERS = {float, int}
+_FLOAT_LIMITS = {"float": FLOAT32_LIMIT, "double": 1e308}
 
 
 class Flavour:
@@ -172,16 +174,23 @@ def field_builder(field: Field, flavour: Flavour, item: Builder | None = None) -
 
 
 def _list_builder(field: Field, flavour: Flavour, build_item: Builder) -> Builder:
-    all_fine = _bulk_check(field.scalar, flavour) if field.scalar and not flavour.careful else None
+    trusted = flavour.trusted(field.scalar) if field.scalar else None
+    limit = 0 if flavour.careful else _FLOAT_LIMITS.get(field.type_name)
     skips = flavour.ignore_unknown and field.enum is not None
 
-    def build(values: Any, depth: Depth) -> list[Any]:
+    def build(values: Any, depth: Depth) -> Any:
         if type(values) is not list:
             if isinstance(values, Iterator) and not flavour.careful:
                 raise TypeError("an iterator can be read only once, so leave it to the last pass")
             values = as_list(values)
-        if all_fine and all_fine(values):
-            return values  # type: ignore[no-any-return]
+        if trusted:
+            for value in values:
+                if type(value) is not trusted:
+                    break
+            else:
+                return values
+        elif limit and _NUMBERS.issuperset(map(type, values)) and sum(map(abs, values)) < limit:
+            return values
         out: list[Any] = []
         try:
             for value in values:
@@ -191,15 +200,6 @@ def _list_builder(field: Field, flavour: Flavour, build_item: Builder) -> Builde
         return [item for item in out if item is not None] if skips else out
 
     return build
-
-
-def _bulk_check(scalar: Scalar, flavour: Flavour) -> Callable[[list[Any]], bool]:
-    """A test, at C speed, that a list needs no converting."""
-    if scalar.python is not float:
-        only = {flavour.trusted(scalar)}
-        return lambda values: only.issuperset(map(type, values))
-    numbers, limit = {float, int}, FLOAT32_LIMIT if scalar.bits == 32 else 1e308
-    return lambda values: numbers.issuperset(map(type, values)) and sum(map(abs, values)) < limit
 
 
 def as_list(values: Any) -> list[Any]:

@@ -79,21 +79,14 @@ class _DictDialect(Dialect):
             return natural.natural_reader(layout, lambda message, _: message, keep_unknown=False)
         if layout.well_known != "Any":
             return natural.natural_reader(layout, plain, keep_unknown=False)
-
-        def read_any(packed: Any, depth: Depth) -> Any:
-            payload = anys.payload_layout(layout.registry, packed.type_url)
-            if payload is None:
-                return plain(packed, depth)
-            return packing.read_typed(payload, self, packed, depth)
-
-        return read_any
+        return packing.typed_reader(layout, self, plain)
 
 
 class PythonFlavour(Flavour):
     """Python's own values; and messages or models, of any pool, where a message is wanted."""
 
     def trusted(self, scalar: Scalar) -> type | None:
-        return float if scalar.name == "double" else super().trusted(scalar)
+        return float if scalar.name == "double" and not self.careful else super().trusted(scalar)
 
     def value(self, field: Field) -> Builder:
         return python_values.field_rule(field)
@@ -131,6 +124,7 @@ class PythonFlavour(Flavour):
         if kind in ("Struct", "ListValue", "Value"):
             return VALUE_FILLER.builder(layout)
         build_fields = fields_builder(layout, self)
+        build_typed = packing.typed_builder(layout, self)
 
         def build(value: Any, depth: Depth) -> Any:
             if isinstance(value, datetime) and kind == "Timestamp":
@@ -139,7 +133,7 @@ class PythonFlavour(Flavour):
                 return depth.deeper and natural.duration_fields(value)
             if isinstance(value, Mapping):
                 if kind == "Any" and packing.TYPE_KEY in value:
-                    return packing.build_typed(layout, self, value, depth)
+                    return build_typed(value, depth)
             elif kind == "wrapper" and value is not None:
                 return depth.deeper and {"value": self.value(layout.fields[0])(value, depth)}
             return build_fields(value, depth)

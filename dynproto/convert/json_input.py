@@ -72,11 +72,12 @@ class JsonFlavour(Flavour):
             return lambda value, depth: {"value": read(value, depth.deeper)}
         if layout.well_known != "Any":
             return _FROM_TEXT.get(str(layout.well_known)) or _FILLER.builder(layout)
+        build_typed = packing.typed_builder(layout, self)
 
         def build_any(value: Any, depth: Depth) -> Any:
             if type(value) is not dict:
                 return self.other(layout, value, depth)
-            return packing.build_typed(layout, self, value, depth) if value else depth.deeper and {}
+            return build_typed(value, depth) if value else depth.deeper and {}
 
         return build_any
 

@@ -123,16 +123,13 @@ class JsonDialect(Dialect):
             return lambda message, _: write(message.value) if write else message.value
         if layout.well_known != "Any":
             return _SPECIAL[str(layout.well_known)]
+        return packing.typed_reader(layout, self, _read_empty_any)
 
-        def read_any(packed: Any, depth: Depth) -> dict[str, Any]:
-            payload = anys.payload_layout(layout.registry, packed.type_url)
-            if payload is not None:
-                return packing.read_typed(payload, self, packed, depth)
-            if packed.type_url or packed.value:
-                raise anys.unknown_type(packed.type_url, culprit=packed)
-            return {}
 
-        return read_any
+def _read_empty_any(packed: Any, _: Depth) -> dict[str, Any]:
+    if packed.type_url or packed.value:
+        raise anys.unknown_type(packed.type_url, culprit=packed)
+    return {}
 
 
 json_dialect = cache(JsonDialect)

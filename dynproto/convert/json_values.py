@@ -62,14 +62,16 @@ def floats_writer(scalar: Scalar) -> Callable[[Any], Any]:
     write = scalar_writer(scalar)
     assert write is not None
 
+    short = _SHORT_LIST if scalar.bits == 32 else 100 * _SHORT_LIST
+
     def write_all(values: Any) -> Any:
-        if len(values) > (_SHORT_LIST if scalar.bits == 32 else 100 * _SHORT_LIST):
+        if len(values) > short:
             import numpy
 
             array = numpy.asarray(values, dtype=scalar.dtype)
             if numpy.isfinite(array).all() and not (abs(array) == _MISREAD_FLOAT32).any():
                 return array
-        return list(map(write, values[:]))
+        return [*map(write, values[:])]
 
     return write_all
 
@@ -129,14 +131,13 @@ def _float_rule(scalar: Scalar) -> Rule:
     limit, check = float_limit(scalar), python_values.scalar_rule(scalar)
 
     def read(value: Any, _: Any) -> Any:
-        number = value
+        if type(value) is float and -limit < value < limit:
+            return value
         if type(value) is str and value in NOT_FINITE:
             return NOT_FINITE[value]
-        if type(value) is Decimal or (type(value) is str and _is_number(value)):
-            number = float(value)
-        elif type(value) is not float:
+        if type(value) not in (float, Decimal) and not (type(value) is str and _is_number(value)):
             return check(value, None)
-        if not abs(number) < limit:
+        if not abs(number := float(value)) < limit:
             raise out_of_range(scalar, value)
         return number
 
@@ -147,10 +148,11 @@ def _read_bytes(value: Any, _: Any) -> bytes:
     if type(value) is not str:
         raise Fault("expected a base64 string", value)
     standard = value.translate(_URL_SAFE) if "-" in value or "_" in value else value
-    padded = standard if standard.endswith("=") else standard + "=" * (-len(standard) % 4)
+    if len(standard) % 4 and standard[-1] != "=":
+        standard += "=" * (-len(standard) % 4)
     try:
-        if len(padded) % 4 == 0 and not padded.endswith("==="):
-            return binascii.a2b_base64(padded, strict_mode=True)
+        if len(standard) % 4 == 0 and standard[-3:] != "===":
+            return binascii.a2b_base64(standard, strict_mode=True)
     except ValueError:
         pass
     raise Fault("not valid base64", value)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from dynproto.convert import assembly
-from dynproto.convert.builders import Flavour, builder
-from dynproto.convert.readers import Dialect, read_payload, reader
+from dynproto.convert.builders import Builder, Flavour, builder
+from dynproto.convert.readers import Dialect, Reader, payload_reader, reader
 from dynproto.errors import Fault
 from dynproto.limits import Depth
 from dynproto.reflect import anys
@@ -16,36 +15,59 @@ from dynproto.reflect.layout import Layout
 TYPE_KEY = "@type"
 
 
-def read_typed(payload: Layout, dialect: Dialect, packed: Any, depth: Depth) -> dict[str, Any]:
-    content = read_payload(reader(payload, dialect), payload, packed, depth)
-    if payload.well_known:
-        return {TYPE_KEY: packed.type_url, "value": content}
-    return {TYPE_KEY: packed.type_url, **content}
+def typed_reader(holder: Layout, dialect: Dialect, read_unknown: Reader) -> Reader:
+    def choose(payload: Layout) -> Reader:
+        convert = reader(payload, dialect)
+        if payload.well_known:
+            return payload_reader(payload, lambda message, at: {"value": convert(message, at)})
+        return payload_reader(payload, convert)
+
+    by_url = anys.ByTypeUrl(holder, choose)
+
+    def read_any(packed: Any, depth: Depth) -> Any:
+        type_url = packed.type_url
+        if read_payload := by_url[type_url]:
+            return {TYPE_KEY: type_url, **read_payload(packed, depth)}
+        return read_unknown(packed, depth)
+
+    return read_any
 
 
-def split_typed(holder: Layout, data: Mapping[str, Any], skips: bool) -> tuple[str, Layout, Any]:
-    """The type URL, the payload's type and its data. `skips` lets unknown keys pass."""
-    content = dict(data)
-    type_url = content.pop(TYPE_KEY, None)
-    if type(type_url) is not str or "/" not in type_url:
-        raise Fault('an Any needs an "@type" such as "type.googleapis.com/pkg.Name"', type_url)
-    payload = anys.payload_layout(holder.registry, type_url)
-    if payload is None:
-        raise anys.unknown_type(type_url)
-    if not payload.well_known:
-        return type_url, payload, content
-    if "value" not in content or (len(content) > 1 and not skips):
-        raise Fault(f'an Any that holds a {payload.name} takes "@type" and "value" alone')
-    return type_url, payload, content["value"]
+def typed_opener(
+    holder: Layout, choose: Callable[[Layout], Builder], skips: bool = False
+) -> Callable[[Mapping[str, Any], Depth], tuple[str, Layout, Any]]:
+    """A function that gives the URL, the payload's type, and what the chosen builder makes of it.
+
+    `skips` lets unknown keys pass.
+    """
+    by_url = anys.ByTypeUrl(holder, lambda payload: (payload, choose(payload)))
+
+    def open_typed(data: Mapping[str, Any], depth: Depth) -> tuple[str, Layout, Any]:
+        content = dict(data)
+        type_url = content.pop(TYPE_KEY, None)
+        if type(type_url) is not str or "/" not in type_url:
+            raise Fault('an Any needs an "@type" such as "type.googleapis.com/pkg.Name"', type_url)
+        if (known := by_url[type_url]) is None:
+            raise anys.unknown_type(type_url)
+        payload, build = known
+        if not payload.well_known:
+            return type_url, payload, build(content, depth.deeper.payload.above)
+        if "value" not in content or (len(content) > 1 and not skips):
+            raise Fault(f'an Any that holds a {payload.name} takes "@type" and "value" alone')
+        inside = anys.payload_depth(payload, depth.deeper).above
+        return type_url, payload, build(content["value"], inside)
+
+    return open_typed
 
 
-def build_typed(holder: Layout, flavour: Flavour, data: Any, depth: Depth) -> dict[str, Any]:
-    type_url, payload, content = split_typed(holder, data, flavour.ignore_unknown)
-    built = builder(payload, flavour)(content, anys.payload_depth(payload, depth.deeper).above)
-    return any_fields(type_url, payload, built)
+def typed_builder(holder: Layout, flavour: Flavour) -> Builder:
+    open_typed = typed_opener(holder, lambda p: builder(p, flavour), flavour.ignore_unknown)
+    return lambda data, depth: any_fields(*open_typed(data, depth))
 
 
 def any_fields(type_url: str, payload: Layout, built: Any) -> dict[str, Any]:
-    message = assembly.construct(payload, built)
-    value = payload.message_class.SerializePartialToString(message, deterministic=True)
-    return {"type_url": type_url, "value": value}
+    message = payload.message_class(**built) if type(built) is dict else built
+    if payload.holds_maps or payload.can_be_incomplete:
+        value = payload.message_class.SerializePartialToString(message, deterministic=True)
+        return {"type_url": type_url, "value": value}
+    return {"type_url": type_url, "value": payload.to_string(message)}

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from dynproto.convert.codegen import Function, attribute
 from dynproto.convert.running import run_conversion
@@ -74,8 +74,9 @@ def fields_reader(layout: Layout, dialect: Dialect) -> Reader:
     for key, default in defaults.items():
         if isinstance(default, list | dict):
             code.line(f"out[{key!r}] = {default!r}")
-    containers = sum(field.repeated for field in layout.fields)
-    if layout.extendable or len(layout.fields) >= _MANY_FIELDS or containers >= _MANY_CONTAINERS:
+    if layout.extendable or len(layout.fields) >= _MANY_FIELDS:
+        _read_by_table(code, layout, dialect)
+    elif sum(field.repeated for field in layout.fields) >= _MANY_CONTAINERS:
         _read_listed_fields(code, layout, dialect)
     else:
         _read_each_field(code, layout, dialect)
@@ -106,6 +107,24 @@ def _read_each_field(code: Function, layout: Layout, dialect: Dialect) -> None:
             _convert_field(code, field, dialect, f"out[{dialect.key(field)!r}]")
 
 
+def _read_listed_fields(code: Function, layout: Layout, dialect: Dialect) -> None:
+    def branch(fields: list[Field]) -> None:
+        if len(fields) == 1:
+            _convert_field(code, fields[0], dialect, f"out[{dialect.key(fields[0])!r}]")
+            return
+        half = len(fields) // 2
+        with code.block(f"if number < {fields[half].number}"):
+            branch(fields[:half])
+        with code.block("else"):
+            branch(fields[half:])
+
+    list_fields = code.bind("list_fields", layout.message_class.ListFields)
+    numbers = code.bind("numbers", {field.descriptor: field.number for field in layout.fields})
+    with code.block(f"for field, value in {list_fields}(message)"):
+        code.line(f"number = {numbers}[field]")
+        branch(sorted(layout.fields, key=lambda field: field.number))
+
+
 class _FieldTable(dict[Any, tuple[str, Reader | None]]):
     """The key and the reader of each field, by descriptor, compiled when it is first met."""
 
@@ -123,7 +142,7 @@ class _FieldTable(dict[Any, tuple[str, Reader | None]]):
         return self.setdefault(descriptor, (self.dialect.key(field), convert))
 
 
-def _read_listed_fields(code: Function, layout: Layout, dialect: Dialect) -> None:
+def _read_by_table(code: Function, layout: Layout, dialect: Dialect) -> None:
     list_fields = code.bind("list_fields", layout.message_class.ListFields)
     with code.block(f"for field, value in {list_fields}(message)"):
         if layout.extendable:
@@ -176,16 +195,24 @@ def read(convert: Reader, layout: Layout, message: Message, depth: Depth) -> Any
         raise locate(fault, layout, message, depth) from None
 
 
-def read_payload(convert: Reader, payload: Layout, packed: Any, depth: Depth) -> Any:
-    """Run a reader on the payload of an Any that is at that depth."""
-    message = anys.parse_payload(payload, packed)
-    depth = anys.payload_depth(payload, depth)
-    try:
-        return convert(message, depth)
-    except Fault as fault:
-        if fault.culprit is not NOTHING:
-            locate(fault, payload, message, depth).culprit = packed
-        raise
+def payload_reader(payload: Layout, convert: Reader) -> Reader:
+    """A function that opens an Any of that type, and runs a reader on its payload."""
+    from_string, is_any = payload.message_class.FromString, anys.is_any(payload)
+
+    def read_payload(packed: Any, depth: Depth) -> Any:
+        try:
+            message = from_string(packed.value)
+        except DecodeError:
+            raise anys.bad_payload(payload, packed) from None
+        depth = anys.payload_depth(payload, depth) if is_any else depth.payload
+        try:
+            return convert(message, depth)
+        except Fault as fault:
+            if fault.culprit is not NOTHING:
+                locate(fault, payload, message, depth).culprit = packed
+            raise
+
+    return read_payload
 
 
 def locate(fault: Fault, layout: Layout, message: Message, depth: Depth) -> Fault:

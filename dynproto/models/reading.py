@@ -66,19 +66,19 @@ class _ModelDialect(Dialect):
             if UnknownFieldSet(packed):
                 return read_plain(packed, depth)
             type_url = packed.type_url
-            payload = anys.payload_layout(layout.registry, type_url)
-            if payload is None:
-                return UnknownAny(type_url, packed.value)
-            if not anys.is_any(payload):
-                model = readers.read_payload(fields_reader(payload, self), payload, packed, depth)
-                instances.set_type_urls(model, (type_url,))
-                return model
-            model = readers.read_payload(read_any, payload, packed, depth)
+            read_payload = by_url[type_url]
+            model = read_payload and read_payload(packed, depth)
             if not isinstance(model, Instance) or anys.is_any(model.__dynproto__):
                 return UnknownAny(type_url, packed.value)
-            instances.set_type_urls(model, (type_url, *instances.type_urls(model)))
+            inner = instances.type_urls(model) if type_url.endswith("/" + layout.name) else ()
+            instances.set_type_urls(model, (type_url, *inner))
             return model
 
+        def choose(payload: Layout) -> Reader:
+            convert = read_any if anys.is_any(payload) else fields_reader(payload, self)
+            return readers.payload_reader(payload, convert)
+
+        by_url = anys.ByTypeUrl(layout, choose)
         return read_any
 
 

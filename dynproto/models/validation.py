@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from dynproto.convert import assembly, builders, json_values, packing, python_values
@@ -137,25 +138,32 @@ def _message_check(layout: Layout) -> Check:
             return check(value, depth)
         return reading.read_value(layout, _as_message(layout, value, depth), depth.deeper)
 
-    def check_any(value: Any, depth: Depth) -> Any:
+    if anys.is_any(layout):
+        return _any_check(layout, check_well_known)
+    return check_well_known if layout.well_known else check
+
+
+def _any_check(layout: Layout, check_message: Check) -> Check:
+    def choose(payload: Layout) -> Check:
+        if anys.is_any(payload):
+            return lambda value, depth: _as_message(payload, check(value, depth), depth)
+        return partial(plain_model, payload) if payload.well_known else _model_check(payload)
+
+    open_typed = packing.typed_opener(layout, choose)
+
+    def check(value: Any, depth: Depth) -> Any:
         if isinstance(value, Instance) and not anys.is_any(value.__dynproto__):
             return value
         if not isinstance(value, Mapping) or not value:
-            return check_well_known(value, depth)
-        type_url, payload, content = packing.split_typed(layout, value, skips=False)
-        inside = anys.payload_depth(payload, depth.deeper).above
+            return check_message(value, depth)
+        type_url, payload, model = open_typed(value, depth)
         if anys.is_any(payload):
-            built = _as_message(payload, check_any(content, inside), inside)
-            packed = layout.message_class(**packing.any_fields(type_url, payload, built))
+            packed = layout.message_class(**packing.any_fields(type_url, payload, model))
             return reading.read_value(layout, packed, depth.deeper)
-        if payload.well_known:
-            model = plain_model(payload, content, inside)
-        else:
-            model = _model_check(payload)(content, inside)
         instances.set_type_urls(model, (type_url,))
         return model
 
-    return check_any if anys.is_any(layout) else check_well_known if layout.well_known else check
+    return check
 
 
 def _scalar_check(field: Field) -> Check:

@@ -118,7 +118,18 @@ def _write_field(code: Function, field: Field, flavour: Flavour) -> None:
             code.line(f"{target} = {write}(value, depth)")
     elif child or field.repeated:
         build = code.bind_lazily("build", lambda: builders.field_builder(field, flavour))
-        code.line(f"{target} = {build}(value, depth)")
+        trusted = field.shape == "list" and field.scalar and flavour.trusted(field.scalar)
+        if not trusted:
+            code.line(f"{target} = {build}(value, depth)")
+            return
+        # Most lists are so short that the call would cost more than the check.
+        with (
+            code.block("for item in value"),
+            code.block(f"if type(item) is not {trusted.__name__}"),
+        ):
+            code.line(f"value = {build}(value, depth)")
+            code.line("break")
+        code.line(f"{target} = value")
     else:
         code.line(f"{target} = value")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf import message as protobuf
@@ -13,6 +14,7 @@ from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import Registry
 
 URL_PREFIX = "type.googleapis.com/"
+_MANY_URLS = 1024
 
 
 def is_any(layout: Layout) -> bool:
@@ -22,6 +24,22 @@ def is_any(layout: Layout) -> bool:
 def payload_layout(registry: Registry, type_url: str) -> Layout | None:
     _, slash, name = type_url.rpartition("/")
     return registry.find(name) if slash else None
+
+
+class ByTypeUrl(dict[str, Any]):
+    """What a function makes of the type that each URL names; None for a type that is unknown."""
+
+    def __init__(self, holder: Layout, make: Callable[[Layout], Any]) -> None:
+        self.registry, self.make = holder.registry, make
+
+    def __missing__(self, type_url: str) -> Any:
+        payload = payload_layout(self.registry, type_url)
+        if payload is None:
+            return None
+        # URLs come from the data, so there may be no end to them.
+        if len(self) >= _MANY_URLS:
+            self.clear()
+        return self.setdefault(type_url, self.make(payload))
 
 
 def payload_depth(payload: Layout, depth: Depth) -> Depth:
@@ -39,9 +57,13 @@ def parse_payload(payload: Layout, packed: Any) -> protobuf.Message:
     try:
         message: protobuf.Message = payload.message_class.FromString(packed.value)
     except protobuf.DecodeError:
-        reason = f"the Any does not hold a valid {payload.name}: {diagnose(payload, packed.value)}"
-        raise Fault(reason, culprit=packed) from None
+        raise bad_payload(payload, packed) from None
     return message
+
+
+def bad_payload(payload: Layout, packed: Any) -> Fault:
+    reason = f"the Any does not hold a valid {payload.name}: {diagnose(payload, packed.value)}"
+    return Fault(reason, culprit=packed)
 
 
 def open_any(registry: Registry, packed: Any) -> tuple[Layout, protobuf.Message] | None:

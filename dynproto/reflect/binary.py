@@ -23,7 +23,6 @@ MAX_MESSAGE_SIZE = 2**31 - 1
 def parse(
     layout: Layout,
     data: Buffer | mmap.mmap,
-    *,
     partial: bool = False,
     strict: bool = False,
     max_depth: int = MAX_DEPTH,
@@ -31,12 +30,13 @@ def parse(
     if type(data) is not bytes:
         data = as_bytes_view(data)
     try:
-        message: Message = layout.message_class.FromString(data)
+        message: Message = layout.from_string(data)
     except protobuf.DecodeError:
         if len(data) > MAX_MESSAGE_SIZE:
             raise DecodeError("protobuf parses at most 2 GiB; use view for more") from None
         raise diagnose(layout, data) from None
-    check_parsed(layout, message, partial=partial, strict=strict, max_depth=max_depth)
+    if strict or layout.can_be_incomplete:
+        check_parsed(layout, message, partial=partial, strict=strict, max_depth=max_depth)
     return message
 
 
@@ -66,12 +66,14 @@ def check_parsed(
 
 def to_bytes(message: MessageLike, *, partial: bool = False, deterministic: bool = False) -> bytes:
     """Serialize a message or a model. `deterministic` sorts map keys."""
-    message = as_message(message)
-    layout = layout_of(message)
+    layout = getattr(type(message), "__dynproto__", None)
+    if layout is None or layout.message_class is not type(message):
+        message = as_message(message)
+        layout = layout_of(message)
     # Checking every type that merely holds a recursive one would cost ten times the work itself.
-    if nesting.holds_itself(layout):
-        check_writable(layout, message)
-    return serialize(layout, message, partial=partial, deterministic=deterministic)
+    if layout.holds_itself:
+        check_writable(layout, message)  # type: ignore[arg-type]
+    return serialize(layout, message, partial, deterministic)  # type: ignore[arg-type]
 
 
 def check_writable(layout: Layout, message: Message) -> None:
@@ -83,11 +85,10 @@ def check_writable(layout: Layout, message: Message) -> None:
 
 
 def serialize(
-    layout: Layout, message: Message, *, partial: bool = False, deterministic: bool = False
+    layout: Layout, message: Message, partial: bool = False, deterministic: bool = False
 ) -> bytes:
     """Serialize a message whose depth is known to be within the limit."""
-    methods = layout.message_class
-    write = methods.SerializePartialToString if partial else methods.SerializeToString
+    write = layout.message_class.SerializePartialToString if partial else layout.to_string
     try:
         data: bytes = write(message, deterministic=True) if deterministic else write(message)
     except protobuf.EncodeError as error:

@@ -11,17 +11,13 @@ from dynproto.errors import Fault
 from dynproto.limits import Depth
 from dynproto.path import FieldPath
 from dynproto.reflect import anys, nesting
-from dynproto.reflect.layout import Layout
+from dynproto.reflect.layout import Layout, has_required
 from dynproto.reflect.traverse import Visit, everything, visit
-
-
-def has_required(layout: Layout) -> bool:
-    return any(field.required for field in layout.fields)
 
 
 def missing_required(layout: Layout, message: Message, depth: Depth) -> Iterator[FieldPath]:
     """The paths of the required fields that are not set, short of Any's payloads."""
-    if not layout.reaches(has_required) or layout.message_class.IsInitialized(message):
+    if not layout.can_be_incomplete or layout.message_class.IsInitialized(message):
         return
     for found in visit(layout, message, depth, has_required, open_any=False):
         has_field = found.layout.message_class.HasField

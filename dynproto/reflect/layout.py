@@ -30,6 +30,8 @@ class Layout:
     def __init__(self, descriptor: Descriptor, registry: Registry, message_class: Any) -> None:
         self.descriptor, self.registry, self.message_class = descriptor, registry, message_class
         self.name: str = descriptor.full_name
+        # Looking these up on the class would be a tenth of the time for a small message.
+        self.from_string, self.to_string = message_class.FromString, message_class.SerializeToString
         self.well_known = well_known.recognise(descriptor)
         self.cache: dict[Any, Any] = {}
         """What the layers above derive from this type. It is freed with the schema."""
@@ -73,6 +75,20 @@ class Layout:
             if field.oneof:
                 members[field.oneof].append(field)
         return {name: tuple(fields) for name, fields in members.items()}
+
+    @cached_property
+    def can_be_incomplete(self) -> bool:
+        """Whether it, or a message in it, has a `required` field."""
+        return self.reaches(has_required)
+
+    @cached_property
+    def holds_maps(self) -> bool:
+        """Whether its bytes can differ from run to run."""
+        return self.reaches(_has_maps)
+
+    @cached_property
+    def holds_itself(self) -> bool:
+        return any(self in holder.children for holder in self.reachable())
 
     def field_of(self, descriptor: Any) -> Field:
         """A pool that is not ours can gain extensions at any time."""
@@ -121,6 +137,14 @@ class Layout:
     def reachable(self) -> list[Layout]:
         """This type, and all that it can hold at any depth, short of Any's payloads."""
         return list(self._holders(None))
+
+
+def has_required(layout: Layout) -> bool:
+    return any(field.required for field in layout.fields)
+
+
+def _has_maps(layout: Layout) -> bool:
+    return layout.extendable or any(field.key for field in layout.fields)
 
 
 def per_layout(

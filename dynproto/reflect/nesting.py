@@ -17,11 +17,6 @@ Level = dict[Layout, list[Any]]
 
 
 @per_layout
-def holds_itself(layout: Layout) -> bool:
-    return any(layout in holder.children for holder in layout.reachable())
-
-
-@per_layout
 def height(layout: Layout) -> int:
     """The most levels that a message of this type can have below it, up to one past the limit."""
     level = {layout}

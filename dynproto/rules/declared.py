@@ -12,7 +12,7 @@ from dynproto.limits import Depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import anys, checks
 from dynproto.reflect.fields import Field
-from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.layout import Layout, has_required, per_layout
 from dynproto.reflect.registry import Registry
 from dynproto.reflect.traverse import Visit, visit
 
@@ -42,8 +42,8 @@ def may_break_buf_rules(layout: Layout) -> bool:
 
 @per_layout
 def may_break_rules(layout: Layout) -> bool:
-    in_any = layout.reaches(anys.is_any) and layout.registry.may_have(checks.has_required)
-    return in_any or layout.reaches(checks.has_required) or may_break_buf_rules(layout)
+    in_any = layout.reaches(anys.is_any) and layout.registry.may_have(has_required)
+    return in_any or layout.can_be_incomplete or may_break_buf_rules(layout)
 
 
 def declared_violations(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
@@ -81,7 +81,7 @@ def _missing(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
 
 
 def _in_one_message(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
-    found = _missing(layout, message, depth) if layout.reaches(checks.has_required) else []
+    found = _missing(layout, message, depth) if layout.can_be_incomplete else []
     if layout.reaches(has_buf_rules):
         found += buf_violations(layout, message)
     return found

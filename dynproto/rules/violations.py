@@ -22,7 +22,7 @@ def violations(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Violation
     message = unchecked_message(message)
     layout, depth, rules = layout_of(message), root_depth(max_depth), table.current()
     try:
-        if nesting.holds_itself(layout):
+        if layout.holds_itself:
             nesting.check_depth(layout, message, depth)
         found = Violations(declared.declared_violations(layout, message, depth))
         if layout.reaches(rules) or layout.reaches(anys.is_any):
