@@ -12,11 +12,10 @@ from google.protobuf.message import Message
 from dynproto.convert import formats
 from dynproto.errors import DecodeError
 from dynproto.records.options import ReadOptions
-from dynproto.reflect import binary, checks
+from dynproto.reflect import binary
 from dynproto.reflect.layout import Layout
 
 Splitter = Callable[[bytes, int, int], tuple[Sequence[bytes], int]]
-Report = Callable[[DecodeError], None]
 
 
 class Place(NamedTuple):
@@ -73,7 +72,33 @@ class Reading(NamedTuple):
     """Is told of every block of bytes that is read."""
 
 
-def parse_record(layout: Layout, chunk: Chunk, index: int, options: ReadOptions) -> Message:
+Piece = Chunk | DecodeError
+
+
+class Pass(NamedTuple):
+    """One reading of a source, from start to end."""
+
+    layout: Layout
+    options: ReadOptions
+    read: Callable[[Reading], Iterator[Piece]]
+    size: Callable[[], int | None]
+    errors: list[DecodeError]
+
+    def report(self, error: DecodeError) -> None:
+        if self.options.on_error == "raise":
+            raise error
+        self.errors.append(error.with_traceback(None))
+
+    def chunks(self, reading: Reading | None = None) -> Iterator[Chunk]:
+        for piece in self.read(reading or Reading(self.options)):
+            if isinstance(piece, Chunk):
+                yield piece
+            else:
+                self.report(piece)
+
+
+def parse_record(run: Pass, chunk: Chunk, index: int) -> Message:
+    options = run.options
     try:
         record = chunk.records[index]
         if type(record) is not bytes:
@@ -81,7 +106,7 @@ def parse_record(layout: Layout, chunk: Chunk, index: int, options: ReadOptions)
         if len(record) > options.max_record_size:
             raise DecodeError(options.too_large(len(record)))
         return formats.decode(
-            layout,
+            run.layout,
             record,
             chunk.format,
             strict=options.strict,
@@ -94,31 +119,27 @@ def parse_record(layout: Layout, chunk: Chunk, index: int, options: ReadOptions)
     raise located
 
 
-def parse_each(
-    layout: Layout, chunk: Chunk, options: ReadOptions, report: Report, start: int = 0
-) -> Iterator[tuple[int, Message]]:
+def parse_each(run: Pass, chunk: Chunk, start: int = 0) -> Iterator[tuple[int, Message]]:
     """The good records of a chunk, each with its index."""
     for index in range(start, len(chunk.records)):
         try:
-            message = parse_record(layout, chunk, index, options)
+            message = parse_record(run, chunk, index)
         except DecodeError as error:
-            report(error)
+            run.report(error)
         else:
             yield index, message
 
 
-def parse_chunk(
-    layout: Layout, chunk: Chunk, options: ReadOptions, report: Report
-) -> Iterator[Message]:
+def parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Message]:
     """As `parse_each`, but upb runs on its own for as long as nothing needs a second look."""
-    start = 0
-    checked = options.strict or (not options.partial and layout.reaches(checks.has_required))
+    layout, options, start = run.layout, run.options, 0
+    checked = options.strict or (not options.partial and layout.can_be_incomplete)
     if chunk.framed and not checked:
         records = iter(chunk.records)
         try:
-            yield from map(layout.message_class.FromString, records)
+            yield from map(layout.from_string, records)
             return
         except protobuf.DecodeError:
             start = len(chunk.records) - length_hint(records) - 1
-    for _, message in parse_each(layout, chunk, options, report, start):
+    for _, message in parse_each(run, chunk, start):
         yield message

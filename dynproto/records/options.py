@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from dynproto.errors import Error
 from dynproto.limits import MAX_DEPTH
@@ -17,6 +18,8 @@ MAX_EXPANSION = 250
 """How many times its own size compressed data may grow to. Deflate can reach 1,032."""
 FREE_EXPANSION = 64 << 20
 """So many bytes may come out of one file, however small it is."""
+MAX_COLUMNS = 10_000
+"""Nested ones count too. A few types that hold each other can give billions."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,32 @@ def check_choice(option: str, given: object, choices: Collection[str | None]) ->
     if given not in choices:
         *first, last = (f'"{choice}"' for choice in choices if choice)
         raise Error(f"{option} must be {', '.join(first)} or {last}, not {given!r}")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    columns: tuple[str, ...] | None = None
+    time_unit: str = "ns"
+    unroll: int = 0
+    recursion_as: str = "bytes"
+    any_as: str = "bytes"
+    max_columns: int = MAX_COLUMNS
+    batch_size: int | None = None
+    threads: int | None = None
+
+    @classmethod
+    def of(cls, columns: Iterable[str] | None, options: Mapping[str, Any]) -> TableOptions:
+        if columns is not None:
+            columns = (columns,) if isinstance(columns, str) else tuple(columns)
+            if not columns or not all(isinstance(column, str) for column in columns):
+                raise Error('columns must be one or more paths, such as ["id", "customer.email"]')
+        return cls(columns, **options)
+
+    def __post_init__(self) -> None:
+        check_choice("time_unit", self.time_unit, ("s", "ms", "us", "ns"))
+        check_choice("recursion_as", self.recursion_as, ("bytes", "json"))
+        check_choice("any_as", self.any_as, ("bytes", "json"))
+        if self.unroll < 0:
+            raise Error(f"unroll must be at least 0, not {self.unroll}")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise Error(f"batch_size must be at least 1, not {self.batch_size}")

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from dynproto.records.sources import Source
-
 _PATIENCE_SECONDS = 1.5
 
 
 @contextmanager
-def progress_bar(source: Source, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+def progress_bar(
+    total: Callable[[], int | None], wanted: bool | None
+) -> Iterator[Callable[[int], object]]:
     """Gives a function that counts the bytes read."""
     if not (_is_watched() if wanted is None else wanted):
         yield int
@@ -20,7 +20,7 @@ def progress_bar(source: Source, wanted: bool | None) -> Iterator[Callable[[int]
     from tqdm import tqdm
 
     delay = 0 if wanted else _PATIENCE_SECONDS
-    with tqdm(total=source.size(), unit="B", unit_scale=True, delay=delay, leave=False) as bar:
+    with tqdm(total=total(), unit="B", unit_scale=True, delay=delay, leave=False) as bar:
         yield bar.update
 
 

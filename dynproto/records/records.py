@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from dynproto.errors import DecodeError
+from dynproto.errors import DecodeError, import_extra
 from dynproto.hooks import Displayed
-from dynproto.records import writing
-from dynproto.records.chunks import Chunk, Reading, Report, parse_chunk, parse_each
+from dynproto.records.chunks import Pass, parse_chunk, parse_each
 from dynproto.records.framing import framing_named
-from dynproto.records.options import ReadOptions
+from dynproto.records.options import ReadOptions, TableOptions
 from dynproto.records.sources import open_source
 
 if TYPE_CHECKING:
     from dynproto.message_type import MessageType
+    from dynproto.records.writing import Target
+
+Columns = Iterable[str] | None
 
 
 class Records(Displayed):
-    """Get one from `MessageType.records`. Nothing is read until it is asked for."""
+    """Get one from `MessageType.records`. Nothing is read until it is asked for.
+
+    The table forms take `columns`, a list of paths such as `customer.email` or `tags["a"]`; other
+    fields are passed over, unread and unchecked. Their other options:
+
+    - `time_unit`: "ns", "us", "ms" or "s", for Timestamps and Durations.
+    - `unroll`: how many times a type may recur as a struct; then it is as `recursion_as` says.
+    - `recursion_as`, `any_as`: "bytes" or "json".
+    - `threads`, `batch_size` (the most rows in a batch) and `max_columns`.
+    """
 
     def __init__(self, type: MessageType, source: Any, options: ReadOptions) -> None:
         self.type = type
@@ -44,51 +56,83 @@ class Records(Displayed):
         return self._source.rereadable
 
     def __iter__(self) -> Iterator[Any]:
-        layout, options, report = self.type.layout, self._options, self._begin_pass()
-        chunks = self._chunks(report)
-        return chain.from_iterable(parse_chunk(layout, chunk, options, report) for chunk in chunks)
+        run = self._begin_pass()
+        return chain.from_iterable(parse_chunk(run, chunk) for chunk in run.chunks())
 
     def models(self) -> Iterator[Any]:
         """Each record as a validated pydantic model."""
         from pydantic import ValidationError
 
-        from_message, report = self.type.model.from_message, self._begin_pass()
-        for chunk in self._chunks(report):
-            for index, message in parse_each(self.type.layout, chunk, self._options, report):
+        run, from_message = self._begin_pass(), self.type.model.from_message
+        for chunk in run.chunks():
+            for index, message in parse_each(run, chunk):
                 try:
                     model = from_message(message)
-                except (ValidationError, DecodeError) as error:
-                    place = chunk.place(index)
-                    if isinstance(error, DecodeError):
-                        report(place.locate(error))
-                    elif self._options.on_error == "skip":
-                        report(place.error(str(error)))
-                    else:
-                        error.add_note(f"in {place}")
+                except DecodeError as error:
+                    run.report(chunk.place(index).locate(error))
+                except ValidationError as error:
+                    if run.options.on_error == "raise":
+                        error.add_note(f"in {chunk.place(index)}")
                         raise
+                    run.report(chunk.place(index).error(str(error)))
                 else:
                     yield model
 
-    def to_jsonl(
-        self, path: writing.Target, *, compression: str | None = None, **options: Any
+    def batches(self, columns: Columns = None, **options: Any) -> Iterator[Any]:
+        """`pyarrow.RecordBatch`es of a few megabytes each, in order."""
+        tables = import_extra("dynproto.records.columns.tables", "tables")
+        _, batches = tables.read_batches(self._begin_pass(), TableOptions.of(columns, options))
+        return batches  # type: ignore[no-any-return]
+
+    def to_arrow(self, columns: Columns = None, **options: Any) -> Any:
+        """A `pyarrow.Table`."""
+        return _exports().to_arrow(self._begin_pass(), TableOptions.of(columns, options))
+
+    def to_pandas(self, columns: Columns = None, **options: Any) -> Any:
+        """A `pandas.DataFrame` of Arrow-backed columns. Enums are categoricals."""
+        import_extra("pandas", "pandas")
+        return _exports("pandas").as_pandas(self.to_arrow(columns, **options))
+
+    def to_polars(self, columns: Columns = None, **options: Any) -> Any:
+        """A `polars.DataFrame`."""
+        polars = import_extra("polars", "polars")
+        return polars.from_arrow(self.to_arrow(columns, **options), rechunk=False)
+
+    def to_dask(self, columns: Columns = None, **options: Any) -> Any:
+        """A lazy Dask DataFrame with one partition to a file. Skipped records give warnings."""
+        partitions = import_extra("dynproto.records.partitions", "dask")
+        table = TableOptions.of(columns, options)
+        return partitions.to_dask(self.type.layout, self._source, self._options, table)
+
+    def to_parquet(
+        self, path: Target, columns: Columns = None, *, compression: str = "snappy", **options: Any
     ) -> int:
-        """Write ProtoJSON, a line to a record, and return their number."""
-        options = {"partial": self._options.partial, **options}
-        return writing.write_records(path, self, "jsonl", compression=compression, **options)
+        """Write a Parquet file in flat memory, and return the number of rows."""
+        table = TableOptions.of(columns, options)
+        return int(_exports().to_parquet(self._begin_pass(), table, path, compression))
 
-    def _begin_pass(self) -> Report:
-        errors = self.errors = []
+    def to_jsonl(
+        self,
+        path: Target,
+        *,
+        drop_unknown: bool = False,
+        proto_names: bool = False,
+        enums_as_numbers: bool = False,
+        include_defaults: bool = False,
+        compression: str | None = None,
+        threads: int | None = None,
+    ) -> int:
+        """Write what `to_json` gives, a line to a record, and return their number."""
+        from dynproto.records.json_lines import LineStyle, write_lines
 
-        def report(error: DecodeError) -> None:
-            if self._options.on_error == "raise":
-                raise error
-            errors.append(error.with_traceback(None))
+        style = LineStyle(drop_unknown, proto_names, enums_as_numbers, include_defaults)
+        return write_lines(self._begin_pass(), path, style, compression, threads)
 
-        return report
+    def _begin_pass(self) -> Pass:
+        self.errors = []
+        source = self._source
+        return Pass(self.type.layout, self._options, source.read, source.size, self.errors)
 
-    def _chunks(self, report: Report) -> Iterator[Chunk]:
-        for piece in self._source.read(Reading(self._options)):
-            if isinstance(piece, Chunk):
-                yield piece
-            else:
-                report(piece)
+
+def _exports(extra: str = "tables") -> ModuleType:
+    return import_extra("dynproto.records.columns.exports", extra)

@@ -14,8 +14,8 @@ from typing import Any
 
 from dynproto.errors import Error
 from dynproto.files import StrPath
-from dynproto.records.chunks import Chunk, Place, Reading
-from dynproto.records.streams import Piece, read_stream
+from dynproto.records.chunks import Chunk, Piece, Place, Reading
+from dynproto.records.streams import read_stream
 
 _BLOCK_SIZE = 64 << 10
 _ITEMS_AT_ONCE = 1 << 16
@@ -198,7 +198,9 @@ class ArrowItems(Items):
         super().__init__(array)
 
     def _runs(self, reading: Reading) -> Iterator[Sequence[Any]]:
-        return map(ArrowRecords, getattr(self._items, "chunks", [self._items]))
+        for array in getattr(self._items, "chunks", [self._items]):
+            has_offsets = str(array.type) in ("binary", "large_binary")
+            yield ArrowRecords(array if has_offsets else array.cast("large_binary"))
 
 
 class ArrowRecords(Sequence[Any]):

@@ -5,9 +5,8 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable, Iterator
 
-from dynproto.errors import DecodeError
 from dynproto.mistakes import mistaken_for_binary
-from dynproto.records.chunks import Chunk, Place, Reading
+from dynproto.records.chunks import Chunk, Piece, Place, Reading
 from dynproto.records.compression import detect_compression, inflate
 from dynproto.records.framing import (
     BINARY_FRAMINGS,
@@ -19,8 +18,6 @@ from dynproto.records.framing import (
 )
 from dynproto.records.options import ReadOptions
 from dynproto.records.window import Window
-
-Piece = Chunk | DecodeError
 
 
 def read_stream(blocks: Iterator[bytes], file: str | None, reading: Reading) -> Iterator[Piece]:

@@ -31,7 +31,7 @@ class Window:
         return len(self.data) - self.position
 
     def fill(self, size: int, until: bytes | None = None) -> bool:
-        """Read on to `size` unread bytes, or to the byte `until`. False if the stream ends first."""
+        """Read on to `size` unread bytes, or to the byte `until`. False if they never come."""
         have = self.available
         if have >= size:
             return True

@@ -73,7 +73,7 @@ def _serialize(message: Message, *, partial: bool = False) -> bytes:
     # A level takes two bytes at least. Parsing finds too many far sooner than a walk would.
     if len(data) > 2 * MESSAGE_DEPTH and nesting.height(layout_of(message)) > MESSAGE_DEPTH:
         try:
-            type(message).FromString(data)
+            layout_of(message).from_string(data)
         except protobuf.DecodeError:
             binary.check_writable(layout_of(message), message)
     return data

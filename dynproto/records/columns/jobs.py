@@ -1,0 +1,136 @@
+"""Cuts a source into batches, and converts them on all cores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dynproto.errors import DecodeError
+from dynproto.records.chunks import Chunk, Pass, Reading
+from dynproto.records.columns.jit import Ints
+from dynproto.records.columns.slices import Slices, offsets_of
+from dynproto.records.columns.splitters import SPLITTERS
+from dynproto.records.parallel import run_in_order
+from dynproto.records.progress import progress_bar
+from dynproto.records.sources import ArrowRecords
+from dynproto.reflect.layout import Layout
+
+BATCH_BYTES = 2 << 20
+_MOST_CELLS = 1 << 21
+"""Rows times fields. A row takes room for every field, even if its record is empty."""
+
+
+class Job(NamedTuple):
+    """Records of a chunk from `start` on, and the rows among them that only upb can read."""
+
+    chunk: Chunk
+    start: int
+    records: Slices
+    doubted: set[int]
+
+
+class Outcome(NamedTuple):
+    result: Any
+    errors: list[DecodeError]
+
+
+def convert_all(
+    run: Pass, convert: Callable[[Job], Outcome], threads: int | None, most_rows: int | None = None
+) -> Iterator[Any]:
+    """The result of each batch, in order."""
+    rows = most_rows or _most_rows(run.layout)
+
+    def jobs(reading: Reading) -> Iterator[Callable[[], Outcome]]:
+        for piece in run.read(reading):
+            if isinstance(piece, DecodeError):
+                yield partial(Outcome, None, [piece])
+                if run.options.on_error == "raise":
+                    return
+                continue
+            sizes = _sizes(piece.records)
+            for start, stop in _cuts(sizes, rows):
+                yield partial(pack_and_convert, piece, start, sizes[start:stop])
+
+    def pack_and_convert(chunk: Chunk, start: int, sizes: Ints) -> Outcome:
+        return convert(_pack(run, chunk, start, sizes))
+
+    with progress_bar(run.size, run.options.progress) as advance:
+        reading = Reading(run.options, BATCH_BYTES, SPLITTERS, advance)
+        for result, errors in run_in_order(jobs(reading), threads):
+            for error in errors:
+                run.report(error)
+            if result is not None:
+                yield result
+
+
+def _most_rows(layout: Layout) -> int:
+    return max(_MOST_CELLS // max(len(layout.fields), 32), 1)
+
+
+def _cuts(sizes: Ints, most_rows: int) -> Iterator[tuple[int, int]]:
+    """Ranges of about `BATCH_BYTES`. A larger record is a batch by itself."""
+    ends, start = np.cumsum(sizes), 0
+    while start < len(ends):
+        before = ends[start] - sizes[start]
+        nearly_done = ends[-1] - before < 1.5 * BATCH_BYTES
+        stop = len(ends) if nearly_done else int(np.searchsorted(ends, before + BATCH_BYTES))
+        stop = min(max(stop, start + 1), start + most_rows)
+        yield start, stop
+        start = stop
+
+
+def _sizes(records: Sequence[Any]) -> Ints:
+    if isinstance(records, Slices):
+        return records.sizes
+    if isinstance(records, ArrowRecords):
+        return np.diff(_arrow_offsets(records.array)).astype(np.int64)
+    try:
+        return np.fromiter(map(len, records), np.int64, len(records))
+    except TypeError:
+        return np.array([len(r) if isinstance(r, bytes) else 0 for r in records], np.int64)
+
+
+def _arrow_offsets(array: Any) -> Any:
+    if len(array) == 0:
+        return np.zeros(1, np.int64)
+    dtype = np.dtype(np.int64 if array.type == pa.large_binary() else np.int32)
+    return np.frombuffer(array.buffers()[1], dtype, len(array) + 1, array.offset * dtype.itemsize)
+
+
+def _pack(run: Pass, chunk: Chunk, start: int, sizes: Ints) -> Job:
+    records, stop = chunk.records, start + len(sizes)
+    packed: Slices | None
+    if run.options.strict or chunk.format == "json" or sizes.max() > run.options.max_record_size:
+        packed = None
+    elif isinstance(records, Slices):
+        packed = records.take(slice(start, stop))
+    elif isinstance(records, ArrowRecords):
+        packed = _pack_arrow(records.array[start:stop])
+    else:
+        packed = _pack_list(records[start:stop], sizes)
+    if packed is None:
+        return Job(chunk, start, Slices.of([b""] * len(sizes)), set(range(len(sizes))))
+    return Job(chunk, start, packed, set())
+
+
+def _pack_arrow(array: Any) -> Slices | None:
+    if array.null_count:
+        return None
+    array.validate(full=True)  # its offsets are about to be trusted
+    offsets = _arrow_offsets(array)
+    data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return Slices.end_to_end(data, offsets - offsets[0])
+
+
+def _pack_list(records: Sequence[Any], sizes: Ints) -> Slices | None:
+    try:
+        data = np.frombuffer(b"".join(records), np.uint8)
+    except TypeError:
+        return None
+    offsets = offsets_of(sizes)
+    # The length of a buffer is not its size if its items are wider than a byte.
+    return Slices.end_to_end(data, offsets) if offsets[-1] == len(data) else None

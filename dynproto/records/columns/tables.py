@@ -1,0 +1,69 @@
+"""Records to Arrow record batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dynproto.errors import DecodeError
+from dynproto.records.chunks import Pass, parse_record
+from dynproto.records.columns.batch import Batch
+from dynproto.records.columns.jobs import Job, Outcome, convert_all
+from dynproto.records.columns.levels import check_the_rest, root_messages
+from dynproto.records.columns.plan import Plan, plan_table
+from dynproto.records.columns.slices import Slices
+from dynproto.records.options import TableOptions
+from dynproto.reflect import binary
+
+
+def read_batches(run: Pass, options: TableOptions) -> tuple[Any, Iterator[Any]]:
+    """The schema, and record batches that are read as they are asked for."""
+    plan = plan_table(run.layout, options)
+    convert = partial(_convert, run, plan)
+    return plan.schema, convert_all(run, convert, options.threads, options.batch_size)
+
+
+def _convert(run: Pass, plan: Plan, job: Job) -> Outcome:
+    doubted = job.doubted
+    if not doubted:
+        result, batch = _read(run, plan, job.records)
+        if not (doubted := batch.doubted):
+            return Outcome(result, [])
+    records, errors = _rewrite(run, job, doubted)
+    rows = np.arange(len(records))
+    # What upb wrote needs no more doubts, but a table may be unable to hold it.
+    while len(rows := rows[~np.isin(rows, list(errors))]):
+        result, batch = _read(run, plan, records.take(rows))
+        if not batch.faults:
+            break
+        for index, fault in batch.faults.items():
+            row = int(rows[index])
+            errors[row] = job.chunk.place(job.start + row).locate(fault.as_decode_error())
+    return Outcome(result if len(rows) else None, [errors[row] for row in sorted(errors)])
+
+
+def _read(run: Pass, plan: Plan, records: Slices) -> tuple[Any, Batch]:
+    batch = Batch(records, partial=run.options.partial)
+    messages = root_messages(batch, run.layout, plan.wanted)
+    columns = [column.read(messages) for column in plan.columns]
+    check_the_rest(batch)
+    return pa.RecordBatch.from_arrays(columns, schema=plan.schema), batch
+
+
+def _rewrite(run: Pass, job: Job, rows: set[int]) -> tuple[Slices, dict[int, DecodeError]]:
+    """The records, with some as upb writes them once it has read them, and those it refuses."""
+    rewritten, errors = {}, {}
+    for row in sorted(rows):
+        try:
+            message = parse_record(run, job.chunk, job.start + row)
+        except DecodeError as error:
+            if run.options.on_error == "raise":
+                raise
+            errors[row] = error
+        else:
+            rewritten[row] = binary.serialize(run.layout, message, partial=True, deterministic=True)
+    return job.records.replace(rewritten), errors

@@ -1,0 +1,72 @@
+"""Records to JSON Lines: by the scanner where that pays, or else a message at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
+
+from dynproto.errors import EncodeError
+from dynproto.records.chunks import Chunk, Pass, Reading, parse_each
+from dynproto.records.options import ReadOptions
+from dynproto.records.progress import progress_bar
+from dynproto.records.writing import Target, in_record, json_line, write_blocks
+
+SMALL_INPUT = 256 << 10
+"""Files of fewer bytes are converted before the scanner would have loaded."""
+
+
+class Lines(NamedTuple):
+    text: Any
+    records: int
+
+
+class LineStyle(NamedTuple):
+    drop_unknown: bool = False
+    proto_names: bool = False
+    enums_as_numbers: bool = False
+    include_defaults: bool = False
+
+    def line(self, message: Message, options: ReadOptions, chunk: Chunk, index: int) -> bytes:
+        try:
+            return json_line(
+                message, partial=options.partial, max_depth=options.max_depth, **self._asdict()
+            )
+        except EncodeError as error:
+            raise in_record(error, chunk.place(index)) from None
+
+
+def write_lines(
+    run: Pass, target: Target, style: LineStyle, compression: str | None, threads: int | None
+) -> int:
+    count = 0
+
+    def blocks() -> Iterator[Any]:
+        nonlocal count
+        for text, records in _lines(run, style, threads):
+            count += records
+            yield text
+
+    with closing(blocks()) as running:  # type: ignore[type-var]
+        write_blocks(target, running, compression)
+    return count
+
+
+def _lines(run: Pass, style: LineStyle, threads: int | None) -> Iterator[Lines]:
+    size = run.size()
+    if not run.layout.well_known and (size is None or size >= SMALL_INPUT):
+        with suppress(ImportError):
+            from dynproto.records.columns.json_lines import scanned_lines
+
+            return scanned_lines(run, style, threads)
+    return _plain_lines(run, style)
+
+
+def _plain_lines(run: Pass, style: LineStyle) -> Iterator[Lines]:
+    with progress_bar(run.size, run.options.progress) as advance:
+        for chunk in run.chunks(Reading(run.options, advance=advance)):
+            parsed = parse_each(run, chunk)
+            lines = [style.line(message, run.options, chunk, index) for index, message in parsed]
+            yield Lines(b"".join(lines), len(lines))

@@ -1,0 +1,56 @@
+"""A Dask DataFrame with one partition to a file."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import dask.dataframe as dd
+from dask.dataframe.utils import clear_known_categories
+
+from dynproto.errors import DecodeError, Error
+from dynproto.records.chunks import Pass
+from dynproto.records.columns.exports import as_pandas, to_arrow
+from dynproto.records.columns.plan import plan_table
+from dynproto.records.options import ReadOptions, TableOptions
+from dynproto.records.sources import Files, Source
+from dynproto.reflect.layout import Layout
+
+
+def to_dask(layout: Layout, source: Source, reading: ReadOptions, table: TableOptions) -> Any:
+    if not isinstance(source, Files) or not source.rereadable:
+        raise Error("to_dask takes files that every worker can open; write_records makes them")
+    empty = as_pandas(plan_table(layout, table).schema.empty_table())
+    # Dask has its own ways to use the cores and to show progress.
+    reading = dataclasses.replace(reading, progress=False)
+    table = dataclasses.replace(table, threads=table.threads or 1)
+    paths = [source.path(name) for name in source.matches()]
+    meta = clear_known_categories(empty)  # type: ignore[no-untyped-call]
+    return dd.from_map(  # type: ignore[attr-defined, no-untyped-call]
+        _read_file, paths, args=[_Task(layout, reading, table)], meta=meta, label="records"
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Task:
+    layout: Layout
+    reading: ReadOptions
+    table: TableOptions
+
+    def __dask_tokenize__(self) -> object:
+        return self
+
+
+def _read_file(path: str, task: _Task, columns: Sequence[str] | None = None) -> Any:
+    """Dask passes `columns` when a computation needs only some."""
+    table = dataclasses.replace(task.table, columns=tuple(columns)) if columns else task.table
+    source, errors = Files([path]), list[DecodeError]()
+    frame = as_pandas(
+        to_arrow(Pass(task.layout, task.reading, source.read, source.size, errors), table)
+    )
+    if errors:
+        # The `errors` of the caller's records are out of a worker's reach.
+        warnings.warn(f"{len(errors):,} skipped, first {errors[0]}", stacklevel=1)
+    return frame if columns is None else frame[list(columns)]
