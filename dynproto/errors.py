@@ -205,7 +205,9 @@ def mask_keys(steps: Iterable[Step]) -> list[Step]:
 def _brief(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return f"an integer of {value.bit_length()} bits"
-    if value is None or isinstance(value, str | bytes | Number):
+    if isinstance(value, Number):
+        return str(value)[:60]
+    if value is None or isinstance(value, str | bytes):
         return reprlib.repr(value)
     # A container may hold fields that are to be masked.
     return f"a value of type {type(value).__name__}"

@@ -95,9 +95,9 @@ class PythonFlavour(Flavour):
         return python_values.scalar_rule(key)
 
     def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
-        if isinstance(value, Mapping):
-            return fields_builder(layout, self)(dict(value), depth)
         if not is_message_like(value):
+            if isinstance(value, Mapping):
+                return fields_builder(layout, self)(dict(value), depth)
             raise Fault(f"expected a {layout.name} or a dict", value)
         message = as_message(value)
         given = layout_of(message)

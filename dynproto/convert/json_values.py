@@ -105,12 +105,12 @@ def _integer_rule(scalar: Scalar) -> Rule:
             return number
         if type(value) is str and _is_number(value):
             exact = exact_number(value)
-        elif type(value) is Decimal or (type(value) is float and math.isfinite(value)):
-            exact = Decimal(value)
+        elif type(value) is Decimal:
+            exact = value
+        elif type(value) is float:
+            raise Inexact(f"expected an integer ({scalar.name}), written in full or quoted", value)
         else:
             return check(value, None)
-        if type(value) is float and 2**53 <= abs(value) <= 2**64:
-            raise Inexact("an integer this large must be written in full, or quoted", value)
         if not minimum <= exact <= maximum:
             raise out_of_range(scalar, value)
         if exact != exact.to_integral_value():

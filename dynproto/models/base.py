@@ -15,6 +15,7 @@ from dynproto.hooks import Displayed
 from dynproto.limits import MAX_DEPTH, more_stack, root_depth
 from dynproto.models import dumping, equality, instances, reading, reports, rules, validation
 from dynproto.models.instances import HIDDEN_KEYS, Instance, is_subclassed
+from dynproto.models.made import ModelClass
 from dynproto.models.names import attribute_names, fields_by_key
 from dynproto.models.selection import select
 from dynproto.models.writing import write_model
@@ -25,7 +26,7 @@ from dynproto.reflect.wire import Buffer
 from dynproto.rules.declared import has_redacted
 
 
-class Model(Displayed, Instance, BaseModel):
+class Model(Displayed, Instance, BaseModel, metaclass=ModelClass):
     """A message as a validated pydantic model. Get a type's own subclass from `T.model`."""
 
     model_config = ConfigDict(
@@ -272,7 +273,7 @@ def _is_whole_value(layout: Layout, data: Any) -> bool:
     """Whether input is a message, or a well-known type's own form, rather than fields."""
     if type(data) is _Arguments:
         return False
-    if not isinstance(data, Mapping):
+    if not validation.is_fields(data):
         return bool(layout.well_known) or is_message_like(data)
     if layout.well_known == "Any":
         return packing.TYPE_KEY in data

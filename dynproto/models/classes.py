@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from datetime import datetime, timedelta
 from functools import partial
@@ -16,6 +17,7 @@ from dynproto.errors import Fault, printable
 from dynproto.limits import root_depth
 from dynproto.models import dumping, instances, reports, validation
 from dynproto.models.base import Model
+from dynproto.models.made import ModelClass, publish
 from dynproto.models.names import attribute_names
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
@@ -29,6 +31,11 @@ _NATURAL_TYPES: dict[str | None, Any] = {
     "ListValue": list[Any],
 }
 _making = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child process must not inherit the lock of a thread that it does not have.
+    os.register_at_fork(
+        before=_making.acquire, after_in_parent=_making.release, after_in_child=_making.release
+    )
 
 
 def model_class(layout: Layout) -> Any:
@@ -76,15 +83,15 @@ def _make_class(layout: Layout) -> Any:
     names = attribute_names(layout)
     namespace = {
         "__module__": "dynproto",
-        "__qualname__": layout.name,
         "__dynproto__": layout,
         "__annotations__": dict.fromkeys(names.values(), Any),
         **{name: _field_info(field, name) for field, name in names.items()},
     }
-    make: Any = type(Model)
-    return make(
+    kind = ModelClass(
         layout.descriptor.name, (Model,), namespace, __pydantic_reset_parent_namespace__=False
     )
+    publish(kind, layout)
+    return kind
 
 
 def _field_info(field: Field, name: str) -> Any:

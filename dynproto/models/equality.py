@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from dynproto.models.instances import HIDDEN_KEYS, is_subclassed
+from dynproto.limits import more_stack
+from dynproto.models.instances import HIDDEN_KEYS, Instance, is_subclassed
 
 
 def same_model(first: Any, second: Any) -> bool:
+    try:
+        return _same_model(first, second)
+    except RecursionError:
+        with more_stack():
+            return _same_model(first, second)
+
+
+def _same_model(first: Any, second: Any) -> bool:
     kind = type(first)
     if kind is not type(second):
         return False
@@ -30,6 +39,8 @@ def _same(first: Any, second: Any) -> bool:
         return len(first) == len(second) and all(map(_same, first, second))
     if type(first) is type(second) is dict:
         return first.keys() == second.keys() and all(_same(v, second[k]) for k, v in first.items())
+    if isinstance(first, Instance):
+        return _same_model(first, second)
     if isinstance(first, float) and first != first:
         return bool(second != second)
     return bool(first == second)

@@ -35,6 +35,11 @@ _JSON = JsonFlavour.of(False, True)
 _FLOAT32 = struct.Struct("<f")
 
 
+def is_fields(data: Any) -> bool:
+    """A Struct message passes for a mapping too."""
+    return type(data) is dict or (isinstance(data, Mapping) and not is_message_like(data))
+
+
 def takes_null(field: Field) -> bool:
     return not field.repeated and _JSON.takes_null(field)
 
@@ -76,7 +81,7 @@ def _model_check(layout: Layout) -> Check:
         if type(data) is not dict:
             if isinstance(data, kind):
                 return data
-            if not isinstance(data, Mapping):
+            if not is_fields(data):
                 return plain_model(layout, data, depth)
         depth, values = depth.deeper, unset.copy()
         for name, make in containers:
@@ -154,7 +159,7 @@ def _any_check(layout: Layout, check_message: Check) -> Check:
     def check(value: Any, depth: Depth) -> Any:
         if isinstance(value, Instance) and not anys.is_any(value.__dynproto__):
             return value
-        if not isinstance(value, Mapping) or not value:
+        if not is_fields(value) or not value:
             return check_message(value, depth)
         type_url, payload, model = open_typed(value, depth)
         if anys.is_any(payload):
@@ -171,10 +176,12 @@ def _scalar_check(field: Field) -> Check:
     if field.type_name in ("string", "bool"):
         return from_python
     whole = field.enum or (field.scalar and field.scalar.python is int)
-    json_forms = (str, Decimal, float) if whole else (str, Decimal)
 
     def check(value: Any, depth: Depth) -> Any:
-        return (from_json if type(value) in json_forms else from_python)(value, depth)
+        if whole and type(value) is float and value.is_integer():
+            # Whoever parsed the JSON has already rounded a larger one.
+            return from_json(int(value) if abs(value) < 2**53 else value, depth)
+        return (from_json if type(value) in (str, Decimal) else from_python)(value, depth)
 
     if enum := field.enum:
         nulls = (None, NULL) if enum.is_null else ()
