@@ -254,3 +254,9 @@ def test_a_type_may_have_any_name(name):
     text = f'syntax = "proto3"; message {name} {{ repeated {name} {name}s = 1; }}'
     model = dp.loads(text)[name].model(**{f"{name}s": [{}]})
     assert model.model_dump(mode="json") == model.model_dump() | {f"{name}s": [{}]}
+
+
+def test_a_struct_message_is_not_taken_for_a_dict_of_fields(every):
+    struct = every["google.protobuf.Struct"].from_dict({"@type": "a/every.Leaf", "n": 1})
+    assert dp.unpack(every["Everything"].model(payload=struct).to_message().payload) == struct
+    assert dp.unpack(every["Everything"](payload=struct).payload) == struct

@@ -1,0 +1,87 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy
+import pytest
+from google.protobuf import timestamp_pb2
+
+import dynproto as dp
+from tests.support.messages import canonical, random_messages
+
+
+@pytest.mark.parametrize("name", ["Everything", "Legacy"])
+def test_random_messages_come_back(every, name):
+    for message in random_messages(every[name], 200):
+        assert canonical(every[name].from_dict(dp.to_dict(message))) == canonical(message)
+
+
+def test_values_are_pythons(every):
+    data = {
+        "scalars": {"an_int64": 2**60, "some_bytes": b"\xff", "colour": "RED", "maybe_int": 0},
+        "maps": {"by_bool": {False: b""}},
+        "well_known": {
+            "when": datetime(2020, 1, 1, tzinfo=UTC),
+            "wait": timedelta(seconds=-1.5),
+            "struct": {"fields": [None, 1.0]},
+            "value": dp.NULL,
+            "count": 0,
+        },
+        "payload": {"@type": "a/every.Leaf", "n": 1},
+        "payloads": [{"type_url": "a/no.Such", "value": b"\x01"}],
+    }
+    assert dp.to_dict(every["Everything"].from_dict(data)) == data
+
+
+def test_what_has_no_natural_value_comes_back_too(every):
+    message = every["WellKnown"](when={"seconds": 2**60}, wait={"seconds": 1, "nanos": -1})
+    message.struct.fields["no kind"].SetInParent()
+    assert every["WellKnown"].from_dict(dp.to_dict(message)) == message
+
+
+def test_the_constructor_takes_what_people_have(every):
+    message = every["Everything"](
+        well_known={"when": timestamp_pb2.Timestamp(seconds=1)},
+        leaf=every["Leaf"].model(n=2),
+        lists={"int32s": (n for n in range(2)), "floats": numpy.ones(2), "bools": [numpy.True_]},
+        word=None,
+    )
+    assert (message.well_known.when.seconds, message.leaf.n) == (1, 2)
+    assert dp.to_dict(message.lists) == {"floats": [1, 1], "int32s": [0, 1], "bools": [True]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"number": 1, "word": "x"}, "word"),
+        ({"child": {"leaf": {}, "shade": 0}}, "child.shade"),
+        ({"number": 2**31}, "number"),
+        ({"number": True}, "number"),
+        ({"number": 1.0}, "number"),
+        ({"word": b"x"}, "word"),
+        ({"word": "\ud800"}, "word"),
+        ({"scalars": {"a_float": 1e39}}, "scalars.a_float"),
+        ({"scalars": {"a_double": 10**400}}, "scalars.a_double"),
+        ({"scalars": {"a_bool": 2}}, "scalars.a_bool"),
+        ({"scalars": {"some_bytes": "abcd"}}, "scalars.some_bytes"),
+        ({"scalars": {"a_bool": True, "aBool": True}}, "scalars.a_bool"),
+        ({"lists": {"strings": "abc"}}, "lists.strings"),
+        ({"lists": {"floats": numpy.ones((2, 2))}}, "lists.floats"),
+        ({"lists": {"floats": [1.0, 1e300]}}, "lists.floats[1]"),
+        ({"lists": {"int32s": iter([1, 2**40])}}, "lists.int32s[1]"),
+        ({"maps": {"by_int": {"1": "x"}}}, 'maps.by_int["1"]'),
+        ({"well_known": {"when": datetime(2020, 1, 1)}}, "well_known.when"),
+        ({"well_known": {"struct": {"a": [object()]}}}, 'well_known.struct["a"][0]'),
+        ({"children": [{}, None]}, "children[1]"),
+        ({"leaf": timestamp_pb2.Timestamp()}, "leaf"),
+        ({"chidl": {}}, "chidl"),
+    ],
+)
+def test_nothing_is_bent_to_fit(every, fields, path):
+    with pytest.raises(dp.DecodeError) as caught:
+        every["Everything"](**fields)
+    assert caught.value.path == path
+
+
+def test_a_secret_is_not_quoted(every):
+    with pytest.raises(dp.DecodeError) as caught:
+        every["Everything"](child={"secret": 271828})
+    assert "271828" not in str(caught.value)
