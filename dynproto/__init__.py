@@ -22,6 +22,8 @@ if typing.TYPE_CHECKING:
         ValidationError,
         Violation,
     )
+    from dynproto.families.tensors.arrays import from_numpy, to_numpy
+    from dynproto.families.tensors.mapping import Tensors, open_tensors
     from dynproto.message_type import MessageType
     from dynproto.models.base import Model, to_model
     from dynproto.models.instances import UnknownAny
@@ -51,6 +53,7 @@ __all__ = [
     "Records",
     "Schema",
     "SchemaError",
+    "Tensors",
     "Timestamp",
     "UnknownAny",
     "ValidationError",
@@ -58,16 +61,19 @@ __all__ = [
     "bundled",
     "diff",
     "explain",
+    "from_numpy",
     "load",
     "load_grpc",
     "load_ipython_extension",
     "loads",
+    "open_tensors",
     "pack",
     "rule",
     "to_bytes",
     "to_dict",
     "to_json",
     "to_model",
+    "to_numpy",
     "to_text",
     "trace",
     "unpack",
@@ -89,6 +95,8 @@ _NAMES_BY_MODULE = {
     "display.explain": "explain",
     "display.magic": "load_ipython_extension",
     "errors": "DecodeError EncodeError Error SchemaError ValidationError Violation",
+    "families.tensors.arrays": "from_numpy to_numpy",
+    "families.tensors.mapping": "Tensors open_tensors",
     "message_type": "MessageType",
     "models.base": "Model to_model",
     "models.instances": "UnknownAny",
@@ -115,8 +123,18 @@ hooks.TARGETS.update(
 )
 
 _TRACE_TYPES = "tensorflow.core.function.trace_type.default_types"
+_TENSOR_RULES = "dynproto.families.tensors.rules"
 hooks.RULES.update(
     {
+        "onnx.AttributeProto": "dynproto.families.onnx_rules:check_attribute",
+        "onnx.ModelProto": "dynproto.families.onnx_rules:check_model",
+        "onnx.NodeProto": "dynproto.families.onnx_rules:check_node",
+        "onnx.SparseTensorProto": f"{_TENSOR_RULES}:check_onnx_sparse_tensor",
+        "onnx.TensorProto": f"{_TENSOR_RULES}:check_onnx_tensor",
+        "proto_tf32.Weights": f"{_TENSOR_RULES}:check_weights",
+        "proto_tf64.Weights": f"{_TENSOR_RULES}:check_weights",
+        "tensorflow.OpInfo.TensorProperties": f"{_TENSOR_RULES}:check_tensor_properties",
+        "tensorflow.TensorProto": f"{_TENSOR_RULES}:check_tf_tensor",
         f"{_TRACE_TYPES}.SerializedDict": "dynproto.families.trace.rules:check_dict",
         f"{_TRACE_TYPES}.SerializedLiteral": "dynproto.families.trace.rules:check_literal",
         f"{_TRACE_TYPES}.SerializedNamedTuple": "dynproto.families.trace.rules:check_named_tuple",

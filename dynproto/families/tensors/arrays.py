@@ -1,0 +1,128 @@
+"""`to_numpy` and `from_numpy`, for every kind of tensor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+from google.protobuf.message import Message
+
+from dynproto.errors import DecodeError, EncodeError, Fault
+from dynproto.families.signatures import is_genuine
+from dynproto.families.tensors import gradient, onnx, onnx_sparse, tensorflow
+from dynproto.families.tensors.base import MAX_BYTES, Array, Kind, Reading
+from dynproto.files import StrPath
+from dynproto.path import FieldPath, Step
+from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.registry import MessageLike, layout_of, unchecked_message
+from dynproto.reflect.view import View
+
+if TYPE_CHECKING:
+    from dynproto.message_type import MessageType
+
+KINDS = {
+    "onnx.TensorProto": onnx.TENSOR,
+    "onnx.SparseTensorProto": onnx_sparse.SPARSE,
+    "tensorflow.TensorProto": tensorflow.TENSOR,
+    "tensorflow.OpInfo.TensorProperties": tensorflow.PROPERTIES,
+    "proto_tf32.Weights": gradient.WEIGHTS,
+    "proto_tf64.Weights": gradient.WEIGHTS,
+}
+
+_DEFAULTS = Reading()
+
+
+def to_numpy(
+    message: MessageLike,
+    *,
+    base_dir: StrPath | None = None,
+    states: bool = False,
+    max_bytes: int = MAX_BYTES,
+) -> Array:
+    """A tensor's values. An array that shares memory with its source is read-only.
+
+    `base_dir` is the folder of an ONNX tensor's external data; a view of a file knows its own.
+    `states=True` gives the optimizer states of gradient's Weights, stacked on a first axis.
+    `max_bytes` limits an array that is filled from fewer values, as a sparse tensor's is.
+    """
+    tensor: Any = message if isinstance(message, (Message, View)) else unchecked_message(message)
+    layout = layout_of(tensor)
+    kind = _kind_of(layout)
+    if kind is None:
+        raise DecodeError(wrong_type(layout, KINDS))
+    if base_dir is None and not states and max_bytes == MAX_BYTES:
+        return read(kind, tensor, _DEFAULTS)
+    check_states(kind, states)
+    return read(kind, tensor, Reading(max_bytes, base_dir, states))
+
+
+def from_numpy(
+    array: npt.ArrayLike, message_type: MessageType | type[Message], **options: Any
+) -> Any:
+    """A new message of a tensor type, given as a `MessageType` or a message class.
+
+    ONNX and gradient take a `name`. ONNX and TensorFlow take `raw=False`, for the typed fields.
+    TensorFlow takes a `dtype` such as `"qint8"`, and gradient `states`, a sequence of arrays.
+    """
+    layout = layout_of_type(message_type)
+    kind = _kind_of(layout)
+    if kind is None:
+        raise EncodeError(wrong_type(layout, KINDS))
+    if options and (unknown := options.keys() - (known := kind.write.__kwdefaults__ or {})):
+        raise EncodeError(f"a {layout.name} takes {' and '.join(known)}, not {min(unknown)}")
+    message = layout.message_class()
+    try:
+        kind.write(message, _as_array(array), **options)
+    except Fault as fault:
+        raise EncodeError(_named(options.get("name"), fault), path=FieldPath(fault.steps)) from None
+    return message
+
+
+def _as_array(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        raise Fault("a tensor has no mask; call filled on the array first")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise Fault(f"this is no array: {error}") from None
+    # NumPy's own string types would drop trailing NULs, and turn numbers among them into text.
+    is_text = array.dtype.kind in "SU" and not isinstance(values, np.ndarray)
+    return np.array(values, object) if is_text else array
+
+
+def read(kind: Kind, tensor: Any, options: Reading, place: tuple[Step, ...] = ()) -> Array:
+    try:
+        return kind.read(tensor, options)
+    except Fault as fault:
+        path = FieldPath((*place, *fault.steps))
+        raise DecodeError(_named(kind.name(tensor), fault), path=path) from None
+
+
+def _named(name: str | None, fault: Fault) -> str:
+    return f"tensor {name[:200]!r}: {fault.text}" if name else fault.text
+
+
+def check_states(kind: Kind, states: bool) -> None:
+    if states and kind is not gradient.WEIGHTS:
+        raise DecodeError("only gradient's Weights have states")
+
+
+@per_layout
+def _kind_of(layout: Layout) -> Kind | None:
+    return KINDS.get(layout.name) if is_genuine(layout) else None
+
+
+def layout_of_type(message_type: MessageType | type[Message]) -> Layout:
+    if isinstance(message_type, type) and issubclass(message_type, Message):
+        return layout_of(message_type())
+    layout = getattr(message_type, "layout", None)
+    if not isinstance(layout, Layout):
+        raise TypeError(f"expected a message type, got a {type(message_type).__name__}")
+    return layout
+
+
+def wrong_type(layout: Layout, expected: dict[str, Any]) -> str:
+    if layout.name in expected:
+        return f"this {layout.name} lacks the fields of the real one; use the bundled schema"
+    return f"expected one of {', '.join(expected)}; got a {layout.name}"
