@@ -113,11 +113,13 @@ def _read(tensor: Any, options: Reading) -> Array:
 def _sample(tensor: Any, count: int) -> list[Any]:
     shape, (element, _) = shape_of(tensor), _storage(tensor, dtype_of(tensor))
     total = math.prod(shape)
+    count = min(count, total)
     if element.is_string:
-        return base.first_strings(tensor.string_val, min(count, total))
+        strings = base.first_strings(tensor.string_val, count)
+        return strings + strings[-1:] * (count - len(strings))
     if base.is_costly(tensor, total * element.dtype.itemsize):
         return []
-    return list(_filled(stored_values(tensor, shape, count), min(count, total)).tolist())
+    return list(_filled(stored_values(tensor, shape, count), count).tolist())
 
 
 def _lengths(shape: Any, field: str) -> tuple[int | None, ...] | None:

@@ -1,0 +1,124 @@
+"""Each rule on one edit of a valid model, with the real checker's verdict beside it."""
+
+import onnx
+import pytest
+
+import dynproto as dp
+
+Model = dp.bundled("onnx")["ModelProto"]
+
+TYPE = "type { tensor_type { elem_type: 1 shape {} } }"
+VALID = f"""
+ir_version: 10
+opset_import {{ version: 21 }} opset_import {{ domain: "own" version: 1 }}
+configuration {{ name: "pair" }}
+graph {{
+  name: "main" input {{ name: "x" {TYPE} }} output {{ name: "y" {TYPE} }}
+  initializer {{ name: "w" data_type: 1 float_data: 1 }}
+  node {{ domain: "own" op_type: "F" input: ["x", "", "w"] output: ["h", ""]
+         attribute {{ name: "k" type: INT i: 1 }}
+         device_configurations {{ configuration_id: "pair" }} }}
+  node {{ domain: "own" op_type: "Branch" output: "t"
+         attribute {{ name: "body" type: GRAPHS graphs {{
+    name: "sub" input {{ name: "x" }} output {{ name: "y" }}
+    node {{ op_type: "Add" input: ["x", "h"] output: "y" }} }} }} }}
+  node {{ op_type: "Add" input: ["x", "t"] output: "y" }}
+}}
+functions {{ name: "F" domain: "own" input: "a" output: "b" attribute: "k"
+  opset_import {{ version: 21 }} opset_import {{ domain: "own" version: 1 }}
+  node {{ domain: "own" op_type: "G" input: "a" output: "b"
+         attribute {{ name: "j" type: INT ref_attr_name: "k" }} }} }}
+"""
+SUB = "graph.node[1].attribute[0].graphs[0]"
+
+EDITS = [
+    ("ir_version: 10", "", "ir_version", "ir_version"),
+    ("ir_version: 10", "ir_version: 99", "ir_version", "ir_version"),
+    ("ir_version: 10", "ir_version: 3", "initializer_is_input", "graph.initializer[0]"),
+    ("ir_version: 10", "ir_version: 2", "opset_import", "opset_import"),
+    ("graph {", 'metadata_props [{key: "a"}, {key: "a"}] graph {', "unique", "metadata_props[1]"),
+    ('name: "main"', "", "named", "graph.name"),
+    ('name: "sub"', "", "named", f"{SUB}.name"),
+    ('name: "F"', "", "named", "functions[0].name"),
+    ('name: "k"', "", "named", "graph.node[0].attribute[0].name"),
+    ('name: "w"', "", "named", "graph.initializer[0].name"),
+    ('input { name: "x" }', "input {}", "named", f"{SUB}.input[0].name"),
+    ('output { name: "y" }', "output {}", "named", f"{SUB}.output[0].name"),
+    ('op_type: "F"', "", "named", "graph.node[0].op_type"),
+    (TYPE, "", "typed", "graph.input[0].type"),
+    ("elem_type: 1", "", "typed", "graph.input[0].type.tensor_type.elem_type"),
+    ("shape {}", "", "typed", "graph.input[0].type.tensor_type.shape"),
+    (TYPE, "type { map_type { key_type: 7 } }", "typed", "graph.input[0].type.map_type.value_type"),
+    ('["x", "h"]', '["x", "t"]', "defined_before_use", f"{SUB}.node[0].input[1]"),
+    ('["x", "t"]', '["x", "y"]', "defined_before_use", "graph.node[2].input[1]"),
+    ('output { name: "y" }', 'output { name: "h" }', "defined_before_use", f"{SUB}.output[0]"),
+    ('"G" input: "a"', '"G" input: "x"', "defined_before_use", "functions[0].node[0].input[0]"),
+    ('["h", ""]', '["h", "h"]', "defined_once", "graph.node[0].output[1]"),
+    ('"h"] output: "y"', '"h"] output: "w"', "defined_once", f"{SUB}.node[0].output[0]"),
+    ('input { name: "x" }', 'input [{name: "x"}, {name: "x"}]', "unique", f"{SUB}.input[1]"),
+    ('attribute: "k"', 'attribute: ["k", "k"]', "unique", "functions[0].attribute[1]"),
+    ("i: 1 }", 'i: 1 } attribute { name: "k" type: INTS }', "unique", "graph.node[0].attribute[1]"),
+    ("functions {", 'functions { name: "F" domain: "own" } functions {', "unique", "functions[1]"),
+    ('op_type: "G"', 'op_type: "F"', "no_recursion", "functions[0]"),
+    ('"own" op_type: "F"', '"no" op_type: "F"', "opset_import", "graph.node[0].domain"),
+    ('"own" op_type: "G"', '"no" op_type: "G"', "opset_import", "functions[0].node[0].domain"),
+    ('"Branch" output: "t"', '"Branch"', "node_is_connected", "graph.node[1]"),
+    ("type: INT i", "i", "attribute_type", "graph.node[0].attribute[0].type"),
+    ("i: 1", "i: 1 f: 1", "attribute_type", "graph.node[0].attribute[0].f"),
+    ("float_data: 1", "int64_data: 1", "tensor_data", "graph.initializer[0].int64_data"),
+    ("float_data: 1", 'float_data: 1 raw_data: "1234"', "tensor_data", "graph.initializer[0]"),
+    ("float_data: 1", "float_data: 1 dims: 0", "tensor_data", "graph.initializer[0].float_data"),
+    ("1 float_data: 1", '8 raw_data: "1"', "tensor_data", "graph.initializer[0]"),
+    (
+        "float_data: 1",
+        "float_data: 1 data_location: 1",
+        "tensor_data",
+        "graph.initializer[0].float_data",
+    ),
+]
+
+
+def checker_accepts(model):
+    try:
+        onnx.checker.check_model(dp.to_bytes(model))
+    except onnx.checker.ValidationError:
+        return False
+    return True
+
+
+def found_in(model):
+    return [(violation.rule, violation.path) for violation in dp.violations(model)]
+
+
+def test_the_valid_model_passes():
+    model = Model.from_text(VALID)
+    assert checker_accepts(model)
+    assert found_in(model) == found_in(onnx.ModelProto.FromString(dp.to_bytes(model))) == []
+
+
+@pytest.mark.parametrize(("old", "new", "rule", "path"), EDITS)
+def test_one_edit_breaks_a_rule(old, new, rule, path):
+    model = Model.from_text(VALID.replace(old, new, 1))
+    assert (f"onnx.{rule}", path) in found_in(model)
+    assert not checker_accepts(model)
+
+
+def test_a_device_configuration_must_exist():
+    model = Model.from_text(VALID.replace('name: "pair"', 'name: "other"'))
+    path = "graph.node[0].device_configurations[0].configuration_id"
+    assert found_in(model) == [("onnx.device_configuration", path)]
+
+
+def test_a_reference_has_no_value():
+    model = Model.from_text(VALID.replace('ref_attr_name: "k"', 'ref_attr_name: "k" i: 1'))
+    assert found_in(model) == [("onnx.attribute_type", "functions[0].node[0].attribute[0].i")]
+
+
+def test_subgraphs_nested_without_end():
+    model = Model.from_text(VALID)
+    graph = model.graph
+    for _ in range(1000):
+        graph = graph.node.add().attribute.add().g
+    graph.name = "deep"
+    with pytest.raises(dp.DecodeError, match="depth limit"):
+        dp.violations(model)

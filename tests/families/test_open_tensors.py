@@ -1,0 +1,166 @@
+import os
+
+import numpy as np
+import pytest
+
+import dynproto as dp
+from dynproto.reflect.wire import encode_varint
+
+ONNX, GRADIENT = dp.bundled("onnx"), dp.bundled("gradient")
+Model, Tensor = ONNX["ModelProto"], ONNX["TensorProto"]
+VALUES = np.arange(2048, dtype=np.float32)
+
+
+def model_of(*tensors):
+    return Model(ir_version=9, opset_import=[{}], graph={"name": "g", "initializer": tensors})
+
+
+def external(**entries):
+    pairs = [{"key": key, "value": value} for key, value in entries.items()]
+    return Tensor(name="w", dims=[2048], data_type=1, data_location=1, external_data=pairs)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/w.bin").write_bytes(b"pad" + VALUES.tobytes())
+    (tmp_path / "outside.bin").write_bytes(VALUES.tobytes())
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("raw", [True, False])
+def test_arrays_are_read_only_views_of_the_buffer(raw):
+    small = dp.from_numpy([1, 2], Tensor, name="small", raw=raw)
+    data = bytearray(dp.to_bytes(model_of(dp.from_numpy(VALUES, Tensor, name="w", raw=raw), small)))
+    tensors = dp.open_tensors(data, Model)
+    assert (list(tensors), "w" in tensors, tensors.get("x")) == (["w", "small"], True, None)
+    assert np.shares_memory(tensors["w"], np.frombuffer(data, np.uint8))
+    assert np.array_equal(tensors["w"], VALUES)
+    assert not any(array.flags.writeable for array in tensors.values())
+    assert repr(tensors) == "<Tensors, 2 by name: 'w', 'small'>"
+    with pytest.raises(KeyError, match="did you mean small"):
+        tensors["smal"]
+
+
+def test_a_name_that_occurs_twice():
+    twins = [dp.from_numpy(value, Tensor, name="w") for value in (1, 2)]
+    tensors = dp.open_tensors(dp.to_bytes(model_of(*twins).graph), ONNX["GraphProto"])
+    with pytest.raises(dp.Error, match=r"at initializer\[0\], initializer\[1\]; get_all"):
+        tensors.get("w")
+    assert tensors.get_all("w") == [1, 2]
+
+
+def test_writing_over_an_open_file_leaves_its_arrays_alone(tmp_path):
+    path = tmp_path / "model.onnx"
+    dp.write(model_of(dp.from_numpy(VALUES, Tensor, name="w")), path)
+    tensors = dp.open_tensors(path, Model)
+    before = tensors["w"]
+    dp.write(tensors.view, path)
+    dp.write(model_of(dp.from_numpy(-VALUES, Tensor, name="w")), path)
+    del tensors
+    assert np.array_equal(before, VALUES)
+    assert np.array_equal(dp.open_tensors(path, Model)["w"], -VALUES)
+
+
+def test_a_model_over_two_gibibytes(tmp_path):
+    size, path = 5 << 29, tmp_path / "huge.onnx"
+    head = dp.to_bytes(Tensor(name="w", dims=[size], data_type=2)) + b"\x4a" + encode_varint(size)
+    for tag in b"\x2a", b"\x3a":
+        head = tag + encode_varint(len(head) + size) + head
+    path.write_bytes(head)
+    os.truncate(path, len(head) + size)
+    array = dp.open_tensors(path, Model)["w"]
+    path.unlink()
+    assert (array.shape, array[-1]) == ((size,), 0)
+
+
+def test_external_data(folder, monkeypatch):
+    model = model_of(external(location="sub/../w.bin", offset="3", length="8192"))
+    (folder / "sub").mkdir()
+    dp.write(model, folder / "m.onnx")
+    monkeypatch.chdir(folder)
+    tensors = dp.open_tensors("m.onnx", Model)
+    monkeypatch.chdir(folder.parent)
+    tensor = model.graph.initializer[0]
+    arrays = [
+        tensors["w"],
+        dp.to_numpy(tensors.view.graph.initializer[0]),
+        dp.to_numpy(tensor, base_dir=folder),
+        dp.open_tensors(dp.to_bytes(model), Model, base_dir="model")["w"],
+    ]
+    assert all(np.array_equal(a, VALUES) and np.shares_memory(a, arrays[0]) for a in arrays)
+    assert tensors.violations() == dp.violations(model) == []
+    with pytest.raises(dp.DecodeError, match=r"'w'.*base_dir"):
+        dp.to_numpy(tensor)
+
+
+@pytest.mark.parametrize(
+    ("entries", "reason"),
+    [
+        ({}, "no valid location"),
+        ({"location": "w\0.bin"}, "no valid location"),
+        ({"location": "absent.bin"}, "no file 'absent.bin'"),
+        ({"location": "pipe"}, "no file 'pipe'"),
+        ({"location": "../outside.bin"}, "leads out"),
+        ({"location": "..\\outside.bin"}, "leads out"),
+        ({"location": "{parent}/outside.bin"}, "leads out"),
+        ({"location": "link.bin"}, "leads out"),
+        ({"location": "up/outside.bin"}, "leads out"),
+        ({"location": "w.bin", "offset": "4"}, "too few"),
+        ({"location": "w.bin", "offset": "-1"}, "count of bytes"),
+        ({"location": "w.bin", "length": "8"}, "the length is 8"),
+    ],
+)
+def test_bad_external_data(folder, entries, reason):
+    (folder / "link.bin").symlink_to("../outside.bin")
+    (folder / "up").symlink_to("..")
+    os.mkfifo(folder / "pipe")
+    entries = {key: value.format(parent=folder.parent) for key, value in entries.items()}
+    dp.write(model_of(external(**entries)), folder / "m.onnx")
+    tensors = dp.open_tensors(folder / "m.onnx", Model)
+    with pytest.raises(dp.DecodeError, match=f"m.onnx.*tensor 'w'.*{reason}") as caught:
+        tensors["w"]
+    assert caught.value.path == "graph.initializer[0].external_data"
+    assert [violation.path for violation in tensors.violations()] == [caught.value.path]
+
+
+def test_a_hugging_face_cache(tmp_path):
+    blobs, snapshot = tmp_path / "models--a--b/blobs", tmp_path / "models--a--b/snapshots/rev/onnx"
+    blobs.mkdir(parents=True)
+    snapshot.mkdir(parents=True)
+    dp.write(model_of(external(location="model.data")), blobs / "1")
+    (blobs / "2").write_bytes(VALUES.tobytes())
+    (snapshot / "model.onnx").symlink_to("../../../blobs/1")
+    (snapshot / "model.data").symlink_to("../../../blobs/2")
+    tensors = dp.open_tensors(snapshot / "model.onnx", Model)
+    assert np.array_equal(tensors["w"], VALUES)
+    assert tensors.violations() == []
+    blobs.rename(tmp_path / "elsewhere")
+    blobs.symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(dp.DecodeError, match="leads out"):
+        dp.open_tensors(snapshot / "model.onnx", Model)["w"]
+
+
+def test_a_set_and_its_states():
+    Set, Weights = GRADIENT["proto_tf32.Set"], GRADIENT["proto_tf32.Weights"]
+    array = VALUES.reshape(32, 64)
+    data = dp.to_bytes(Set(Weights=[dp.from_numpy(array, Weights, name="w", states=[-array])]))
+    values, states = dp.open_tensors(data, Set)["w"], dp.open_tensors(data, Set, states=True)["w"]
+    assert np.array_equal(values, array)
+    assert np.array_equal(states, [-array])
+    assert all(np.shares_memory(a, np.frombuffer(data, np.uint8)) for a in (values, states))
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_a_tf32_file_read_as_tf64(tmp_path, count):
+    weights = dp.from_numpy(VALUES[:count], GRADIENT["proto_tf32.Weights"], name="bias")
+    dp.write(GRADIENT["proto_tf32.Set"](Weights=[{}, weights]), tmp_path / "set.w")
+    with pytest.raises(dp.DecodeError, match=r"Weights\[1\].Values: tensor 'bias'.*a tf32 file"):
+        dp.open_tensors(tmp_path / "set.w", GRADIENT["proto_tf64.Set"])["bias"]
+
+
+def test_other_types_are_refused():
+    with pytest.raises(dp.DecodeError, match=r"expected one of onnx\.ModelProto"):
+        dp.open_tensors(b"", Tensor)
+    with pytest.raises(TypeError, match="expected a message type"):
+        dp.open_tensors(b"", "ModelProto")
