@@ -198,6 +198,18 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
         self.open.pop()
         self.depth = depth
 
+    def _ConsumeAnyTypeUrl(self, tokenizer: Any) -> Any:
+        if hasattr(tokenizer, "ConsumeUrlChars"):
+            return super()._ConsumeAnyTypeUrl(tokenizer)
+        # protobuf 6 writes any URL, but reads only those of the form a.b.c/Name.
+        tokens = []
+        while not tokenizer.AtEnd() and tokenizer.token != "]":
+            tokens.append(tokenizer.token)
+            tokenizer.NextToken()
+        if not _READABLE_URL(url := "".join(tokens)):
+            raise tokenizer.ParseError("Expected a type URL.")
+        return url.rsplit("/", 1)
+
     def _open_fields(self) -> list[tuple[Any, Field]]:
         found = ((message, layout_of(message).by_name.get(name)) for message, name in self.open)
         return [(message, field) for message, field in found if field]

@@ -56,7 +56,7 @@ class Filler:
                 else:
                     holder[self.scalar(key)] = self.scalar(value)
         elif field.is_repeated and field.message_type:
-            for _ in range(self.rng.randrange(3)):
+            for _ in range(self.rng.randrange(field.is_extension, 3)):
                 self.fill(holder.add(), levels)
         elif field.is_repeated:
             holder.extend(self.scalar(field) for _ in range(self.rng.choice([1, 3, 20])))
