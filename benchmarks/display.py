@@ -45,7 +45,7 @@ def show(title: str, shown: object, peer: Callable[[], object] | None = None) ->
 def google_text(message: Any) -> Callable[[], object]:
     """upb's own printer, which is what `str` calls on a generated message."""
     native = next(kind for kind in type(message).__mro__[1:] if "__str__" in vars(kind))
-    return partial(native.__str__, message)
+    return partial(vars(native)["__str__"], message)
 
 
 def display() -> None:

@@ -18,6 +18,7 @@ UNREAD: Any = object()
 
 
 class Contents(NamedTuple):
+    layout: Layout
     fields: Sequence[tuple[Field, Any]]
     """Those that are set, by number."""
     unknown: Sequence[int] = ()
@@ -45,7 +46,9 @@ class Reader:
     def contents(self, layout: Layout, holder: Any) -> Contents:
         if isinstance(holder, Message):
             return self._of_message(layout, holder)
-        return _of_view(holder) if isinstance(holder, view.View) else _of_model(layout, holder)
+        return (
+            _of_view(layout, holder) if isinstance(holder, view.View) else _of_model(layout, holder)
+        )
 
     def item(self, container: Any, key: Any, field: Field | None) -> Any:
         """One value of a list or a map."""
@@ -73,7 +76,7 @@ class Reader:
         else:
             fields = layout.set_fields(message)
         self.allowance -= sum(len(value) for _, value in fields if isinstance(value, bytes | str))
-        return Contents(fields, _unknown_numbers(message))
+        return Contents(layout, fields, _unknown_numbers(message))
 
 
 def _without_bytes(layout: Layout, message: Message) -> list[tuple[Field, Any]]:
@@ -94,9 +97,9 @@ def _unknown_numbers(message: Message) -> list[int]:
     return [field.field_number for field in unknown]
 
 
-def _of_view(holder: view.View) -> Contents:
+def _of_view(layout: Layout, holder: view.View) -> Contents:
     _, skeleton_message = object.__getattribute__(holder, "_state")
-    return Contents(view.set_fields(holder), _unknown_numbers(skeleton_message))
+    return Contents(layout, view.set_fields(holder), _unknown_numbers(skeleton_message))
 
 
 def _of_model(layout: Layout, model: Any) -> Contents:
@@ -114,4 +117,4 @@ def _of_model(layout: Layout, model: Any) -> Contents:
         if name not in ours and name in declared and declared[name].repr
     ]
     unknown = [piece.number for piece in wire.scan(values.get(UNKNOWN, b""))]
-    return Contents(fields, unknown, extras)
+    return Contents(layout, fields, unknown, extras)

@@ -26,6 +26,7 @@ from dynproto.reflect import anys, binary, wire
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.scalars import FIXED32, FIXED64, GROUP_START, LENGTH, VARINT
+from dynproto.rules.declared import has_redacted
 
 _GUTTER_BYTES = 6
 _SNIFFED_BYTES = 4096
@@ -97,7 +98,7 @@ def _damage(data: memoryview, start: int, end: int) -> wire.WireError | None:
 
 
 def _holds_secrets(layout: Layout) -> bool:
-    return anys.is_any(layout) or any(field.redacted for field in layout.fields)
+    return anys.is_any(layout) or has_redacted(layout)
 
 
 class _Dump:

@@ -7,9 +7,10 @@ from typing import Any
 
 from dynproto.display import scalars
 from dynproto.display.nodes import Limits, Node, Span, counted, leaf, table
-from dynproto.display.values import Values
+from dynproto.display.values import Values, unknown_fields
 from dynproto.errors import Violation
-from dynproto.reflect.diff import Change
+from dynproto.reflect import wire
+from dynproto.reflect.diff import UNKNOWN_FIELDS, Change
 
 _TEXT_WIDTHS = 3
 """A path or an explanation may be this many times as long as a string."""
@@ -59,4 +60,9 @@ def _cells(change: Change, values: Values) -> list[Node]:
 
 
 def _side(value: Any, change: Change, values: Values) -> Node:
-    return leaf("faint", "(unset)") if value is None else values.value(value, change.field)
+    if value is None:
+        return leaf("faint", "(unset)")
+    if change.field is None and change.path.steps[-1:] == (UNKNOWN_FIELDS,):
+        # The other message's schema may mark them `debug_redact`.
+        return unknown_fields([piece.number for piece in wire.scan(value)])
+    return values.value(value, change.field)

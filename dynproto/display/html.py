@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from markupsafe import escape
 
-from dynproto.display.lines import heading, one_line, preview, visible
+from dynproto.display.lines import heading, joined, one_line, preview, visible
 from dynproto.display.nodes import Histogram, Limits, Node, Span, counted
 from dynproto.display.tree import tree_of
 
-_LINE, _CELL = 88, 48
-_OPEN_LINES = 32
+_STYLED = {"type", "string", "number", "keyword", "faint", "warning"}
+_LINE, _CELL = 80, 48
+_INDEX = 8
+"""The width that a preview leaves for an index or a count before it."""
+_OPEN_LINES = 40
 """How many lines are unfolded at first."""
 _BAR_WIDTH, _BAR_HEIGHT = 4, 14
 
@@ -46,21 +49,30 @@ def _all_nodes(root: Node) -> list[Node]:
 def _unfolded(root: Node) -> set[Node]:
     """The nodes that are open at first: the shallow ones, as far as they fit on a screen."""
     opened, room = {root}, _OPEN_LINES - len(root.children)
-    pending = deque([] if root.columns else root.children)
+    pending = deque([root])
     while pending:
-        node = pending.popleft()
-        lines = len(node.children) + bool(node.omitted)
-        if lines and not node.folded and (lines <= room or node.eager) and not _inline(node, _LINE):
-            opened.add(node)
-            room -= lines
-            pending += node.children
+        parent = pending.popleft()
+        # A table or a list is easiest to scan with a line for each item.
+        for node in () if parent.columns or parent.brackets == "[]" else parent.children:
+            lines = len(node.children) + bool(node.omitted)
+            wanted = not (node.folded or node.histogram)
+            if wanted and lines <= room and _inline(node, _LINE) is None:
+                opened.add(node)
+                pending.append(node)
+                room -= lines
     return opened
 
 
 def _inline(node: Node, width: int) -> list[Span] | None:
     """A list of plain values wraps like text; anything else has to fit."""
+    if node.histogram:
+        return None
     is_run = node.eager and node.brackets == "[]" and width == _LINE
-    return one_line(node, 4 * width if is_run else width)
+    return one_line(node, 4 * width if is_run else _room(node, width))
+
+
+def _room(node: Node, width: int) -> int:
+    return max(width - len(joined(heading(node))), _CELL - _INDEX)
 
 
 class _Pending(NamedTuple):
@@ -86,19 +98,28 @@ def _pieces(node: Node, width: int, index: str, is_open: bool) -> list[str | _Pe
     inside, head = _inline(node, width), _heading(node, index)
     if inside is not None:
         return [f'<div class="dp-line">{head}{_spans(inside)}{_remarks(node)}</div>']
-    hint = node.hint or (counted(node.size, "item") if node.brackets and node.size else "")
-    summary = head + _spans([Span("faint", hint and f"{' ' * bool(node.spans)}{hint}")])
-    if glimpse := "".join(span.text for span in preview(node, width - len(hint) - 16)):
-        summary += f'<span class="dp-preview"> {_escaped(glimpse.lstrip())}</span>'
-    start = f"<details{' open' * is_open}><summary>{summary}{_remarks(node)}</summary>"
+    summary = head + _glance(node, width) + _remarks(node)
+    start = f"<details{' open' * is_open}><summary>{summary}</summary>"
     omitted = f'<div class="dp-line dp-faint">{node.omitted}</div>' if node.omitted else ""
     if node.columns:
         return [start, *_table(node), f"{omitted}</details>"]
     indexed = node.brackets == "[]"
     children = [
-        _Pending(child, _LINE, f"[{index}] " * indexed) for index, child in enumerate(node.children)
+        _Pending(child, _LINE, f"[{n}] " * indexed) for n, child in enumerate(node.children)
     ]
     return [f'{start}<div class="dp-children">', *children, f"{omitted}</div></details>"]
+
+
+def _glance(node: Node, width: int) -> str:
+    """A count or a type, and a preview of the children that shows while they are shut."""
+    gap = " " * bool(node.spans)
+    if node.size and node.brackets:
+        glance = _spans([Span("faint", f"{gap}{counted(node.size, 'item')}{' ' * (not gap)}")])
+    else:
+        glance = _spans([Span("faint", node.hint and gap + node.hint)], "dp-hint")
+    if not node.histogram:
+        glance += _spans(preview(node, _room(node, width) - _INDEX), "dp-preview")
+    return glance
 
 
 def _table(node: Node) -> list[str | _Pending]:
@@ -125,7 +146,7 @@ def _remarks(node: Node) -> str:
 
 
 def _chart(histogram: Histogram) -> str:
-    tallest = max(histogram.counts)
+    tallest = max(1, *histogram.counts)
     heights = (-(-count * _BAR_HEIGHT // tallest) for count in histogram.counts)
     bars = "".join(
         f"M{index * _BAR_WIDTH} {_BAR_HEIGHT}v-{height}h{_BAR_WIDTH - 1}v{height}z"
@@ -138,12 +159,13 @@ def _chart(histogram: Histogram) -> str:
     return f' <span class="dp-chart">{low} {image} {high}</span>'
 
 
-def _spans(spans: Iterable[Span]) -> str:
-    return "".join(
-        _escaped(text) if style == "plain" else f'<span class="dp-{style}">{_escaped(text)}</span>'
+def _spans(spans: Iterable[Span], group: str = "") -> str:
+    markup = "".join(
+        f'<span class="dp-{style}">{_escaped(text)}</span>' if style in _STYLED else _escaped(text)
         for style, text in spans
         if text
     )
+    return f'<span class="{group}">{markup}</span>' if group and markup else markup
 
 
 def _escaped(text: str) -> str:

@@ -48,7 +48,7 @@ def preview(node: Node, width: int) -> list[Span]:
     spans: list[Span] = []
     unclosed = ""
     for span in filter(None, _inside(node, exact=False)):
-        if (width := width - len(span.text)) < 0:
+        if (width := width - len(span.text)) < len(unclosed):
             return [*spans, Span("faint", ELLIPSIS), Span("plain", unclosed)]
         if span.style == "plain" and span.text in _CLOSERS:
             unclosed = _CLOSERS[span.text] + unclosed

@@ -41,10 +41,10 @@ def _lines(root: Node) -> Iterator[tuple[str, str]]:
     while pending:
         node, indent = pending.pop()
         line = indent + joined(heading(node))
+        if node.histogram:
+            line += f" {_sparkline(node.histogram)}"
         inside = one_line(node, max(_LINE - len(line), _CELL))
         line += joined(opening(node) if inside is None else inside)
-        if node.histogram:
-            line += f"  {_sparkline(node.histogram)}"
         yield from ((node.gutter, text) for text in _commented(line, node.comment, indent))
         if inside is not None:
             continue
@@ -104,6 +104,6 @@ def _cell(cell: Node) -> str:
 
 
 def _sparkline(histogram: Histogram) -> str:
-    tallest, steps = max(histogram.counts), len(_BARS) - 1
+    tallest, steps = max(1, *histogram.counts), len(_BARS) - 1
     bars = "".join(_BARS[-(-count * steps // tallest)] for count in histogram.counts)
     return f"{histogram.low} {bars} {histogram.high}"

@@ -9,9 +9,10 @@ from itertools import chain, islice
 from typing import Any
 
 from dynproto.convert.natural import NULL
-from dynproto.display import scalars
+from dynproto.display import scalars, tensors
 from dynproto.display.contents import UNREAD, Contents, Reader, layout_if_any
 from dynproto.display.nodes import ELLIPSIS, Limits, Node, Span, counted, leaf, unreadable
+from dynproto.hooks import Displayed
 from dynproto.reflect import anys, times
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
@@ -77,6 +78,9 @@ class Values:
             return leaf("number", times.duration_text(*times.duration_parts(value)))
         if type(value).__name__ == "UnknownAny":
             return self._closed_any(value.type_url, value.value, _UNKNOWN_TYPE)
+        if isinstance(value, Displayed):
+            # Its repr would lead back here.
+            return leaf("type", f"<{type(value).__name__}>")
         brief = reprlib.Repr()
         brief.maxother = self.limits.width
         return leaf("plain", brief.repr(value))
@@ -105,13 +109,16 @@ class Values:
             contents = self.reader.contents(layout, holder)
             if layout.well_known == "Any":
                 return self._any(layout, contents)
-            if not contents.unknown and (node := self._natural(layout, contents)):
-                return node
+            if not contents.unknown and (natural := self._natural(layout, contents)):
+                return natural
 
         def expand() -> Iterator[Node]:
-            return self._fields(self.reader.contents(layout, holder))
+            contents = self.reader.contents(layout, holder)
+            tensors.add_summary(node, holder, contents, self.reader)
+            return self._fields(contents)
 
-        return Node(expand=expand, brackets="{}", hint=layout.descriptor.name)
+        node = Node(expand=expand, brackets="{}", hint=layout.descriptor.name)
+        return node
 
     def _fields(self, contents: Contents) -> Iterator[Node]:
         for field, value in contents.fields:
@@ -121,7 +128,7 @@ class Values:
         for name, value in contents.extras:
             yield self.value(value).named(name)
         if contents.unknown:
-            yield _unknown_fields(contents.unknown)
+            yield unknown_fields(contents.unknown)
 
     def _natural(self, layout: Layout, contents: Contents) -> Node | None:
         """A well-known type as the value that it stands for."""
@@ -154,7 +161,7 @@ class Values:
         else:
             node = _as_payload(self._message(inner, payload), inner)
         if contents.unknown:
-            unknown = _unknown_fields(contents.unknown)
+            unknown = unknown_fields(contents.unknown)
             return Node([], lambda: [node, unknown], "{}", eager=True)
         return node
 
@@ -212,7 +219,7 @@ _TIMES: dict[str | None, tuple[Callable[[int, int], bool], Callable[[int, int], 
 }
 
 
-def _unknown_fields(numbers: Sequence[int]) -> Node:
+def unknown_fields(numbers: Sequence[int]) -> Node:
     distinct = sorted(set(numbers))
     listed = [str(number) for number in distinct[:_UNKNOWN_NUMBERS]]
     listed += [ELLIPSIS] * (len(distinct) > len(listed))

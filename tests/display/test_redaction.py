@@ -53,6 +53,13 @@ def test_changes(vault, full, render):
         assert (f'keys["{SECRET}"]', None, SECRET) in map(tuple, changes)
 
 
+def test_changes_in_fields_that_only_the_other_schema_knows(vault, render):
+    older = dp.loads('syntax = "proto3"; package vault; message Login { string user = 1; }')
+    shown = render(dp.diff(older["Login"](), vault["Login"](password=SECRET)))
+    assert_masked(shown)
+    assert "1 unknown field (number 2)" in shown
+
+
 def test_explain_wherever_the_data_is_cut(vault, full, render):
     data = dp.to_bytes(full)
     for end in range(len(data) + 1):
