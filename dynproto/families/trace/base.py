@@ -16,6 +16,8 @@ from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect.anys import URL_PREFIX
 from dynproto.reflect.layout import Layout
 
+_new = object.__new__
+
 
 class TraceType(Displayed):
     """What `tf.function` remembers about an argument. Immutable and hashable.
@@ -122,7 +124,7 @@ class TraceType(Displayed):
     @classmethod
     def _of(cls, head: Any, parts: tuple[TraceType, ...] = ()) -> Self:
         """A node from values that are already checked."""
-        node = object.__new__(cls)
+        node = _new(cls)
         node._head = head
         node._parts = parts
         return node

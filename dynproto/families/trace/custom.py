@@ -101,7 +101,7 @@ class Custom(TraceType):
     @classmethod
     def _read(cls, message: Any) -> tuple[TraceType, list[Packed]]:
         envelopes = cls._envelopes(message)
-        children = unwrap(each.message for each in envelopes)
+        children = unwrap([each.message for each in envelopes])
         for each in envelopes:
             each.message.Clear()
         outline = binary.serialize(cls._layout(), message, partial=True, deterministic=True)
@@ -195,7 +195,7 @@ def register(representation: Any) -> Callable[[_Class], _Class]:
                 )
             cls._LAYOUT, cls._MESSAGE = layout, layout.name
             reading.CLASSES[layout.name] = cls
-            reading.parser_of.cache_clear()
+            reading.forget_readers()
         return cls
 
     return decorate
@@ -217,3 +217,4 @@ def unregister(cls: type[Custom]) -> None:
     with _registering:
         if issubclass(cls, Custom) and reading.CLASSES.get(cls._layout().name) is cls:
             del reading.CLASSES[cls._MESSAGE]
+            reading.forget_readers()

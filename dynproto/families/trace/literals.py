@@ -43,14 +43,21 @@ def original(value: Hashable) -> Any:
 
 def read_literal(message: Any) -> Hashable:
     """The value in a SerializedLiteral."""
-    member = message.WhichOneof("value")
-    if member is None:
-        raise Fault("the literal has no value; set one member of its oneof")
-    if member == "str_value":
-        return checked_text(message.str_value)
-    if member == "float_value":
-        return comparable(message.float_value)
-    return None if member == "none_value" else getattr(message, member)
+    value: Hashable
+    match message.WhichOneof("value"):
+        case "int_value":
+            value = message.int_value
+        case "str_value":
+            value = checked_text(message.str_value)
+        case "bool_value":
+            value = message.bool_value
+        case "float_value":
+            value = _Nan.NAN if math.isnan(number := message.float_value) else number
+        case "none_value":
+            value = None
+        case _:
+            raise Fault("the literal has no value; set one member of its oneof")
+    return value
 
 
 def literal_fields(value: Hashable) -> Fields:
@@ -88,7 +95,10 @@ class Literal(TraceType):
 
     @classmethod
     def _read(cls, message: Any) -> tuple[TraceType, list[Packed]]:
-        return cls._of(read_literal(message)), []
+        # Literals are the commonest leaves, so the call to `_of` is spared.
+        literal = object.__new__(cls)
+        literal._head, literal._parts = read_literal(message), ()
+        return literal, []
 
     def _fields(self, parts: Sequence[Fields]) -> Fields:
         return literal_fields(self._head)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -30,9 +30,10 @@ def is_envelope(layout: Layout) -> bool:
     return layout.name == ENVELOPE
 
 
-def unwrap(envelopes: Iterable[Any]) -> list[Packed]:
+def unwrap(envelopes: Sequence[Any]) -> list[Packed]:
     """What each SerializedTraceType holds."""
-    return [((held := each.representation).type_url, held.value) for each in envelopes]
+    # Slicing a repeated field is faster than iterating over it.
+    return [((held := each.representation).type_url, held.value) for each in envelopes[:]]
 
 
 def wrap(type_url: str, payload: bytes) -> Fields:
@@ -40,8 +41,8 @@ def wrap(type_url: str, payload: bytes) -> Fields:
     return {"representation": {"type_url": type_url, "value": payload}}
 
 
-def checked_text(text: str | bytes) -> str:
+def checked_text(text: object) -> str:
     """protobuf gives bytes for a proto2 string that is not UTF-8."""
-    if isinstance(text, bytes):
+    if not isinstance(text, str):
         raise Fault("expected UTF-8 text", text)
     return text

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from google.protobuf import message as protobuf
@@ -20,7 +19,9 @@ from dynproto.families.trace.type_specs import TypeSpec
 from dynproto.families.trace.unknown import Unknown
 from dynproto.limits import MAX_DEPTH
 from dynproto.reflect import binary
+from dynproto.reflect.anys import URL_PREFIX
 from dynproto.reflect.diagnose import diagnose
+from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, as_message, is_message_like
 from dynproto.reflect.wire import Buffer
 
@@ -32,6 +33,9 @@ _BUILT_IN: tuple[type[TraceType], ...] = (
 CLASSES = {cls._MESSAGE: cls for cls in _BUILT_IN}
 """The class that reads each representation, by the message's full name."""
 
+_Reader = tuple[Callable[[bytes], Any], Callable[[Any], tuple[TraceType, list[Packed]]], Layout]
+_readers: dict[str, _Reader] = {}
+
 
 def parse(data: Buffer | MessageLike, *, max_depth: int = MAX_DEPTH) -> TraceType:
     """Read a SerializedTraceType, given as bytes, or as a message or model of any schema.
@@ -40,7 +44,7 @@ def parse(data: Buffer | MessageLike, *, max_depth: int = MAX_DEPTH) -> TraceTyp
     """
     held = _as_envelope(data).representation
     try:
-        return read_packed((held.type_url, held.value), max_depth)
+        return traverse((held.type_url, held.value), _expand, with_parts, max_depth)
     except Fault as fault:
         raise fault.as_decode_error() from None
 
@@ -51,27 +55,43 @@ def read_packed(packed: Packed, max_depth: int) -> TraceType:
 
 def _as_envelope(data: Any) -> Any:
     layout = bundled_layout(ENVELOPE)
-    if type(data) is not bytes and is_message_like(data):
+    if type(data) is bytes:
+        try:
+            return layout.message_class.FromString(data)
+        except protobuf.DecodeError:
+            pass  # `binary.parse` says where and why
+    if is_message_like(data):
         return binary.in_layout(layout, as_message(data))
     return binary.parse(layout, data, partial=True)
 
 
 def _expand(packed: Packed) -> tuple[TraceType, list[Packed]]:
     type_url, payload = packed
-    cls = CLASSES.get(type_url.rpartition("/")[2])
-    if cls is None:
-        if not type_url:
-            raise Fault("the trace type has no representation; is this a SerializedTraceType?")
+    reader = _readers.get(type_url) or _find_reader(type_url)
+    if reader is None:
         return Unknown(type_url, payload), []
+    from_string, read, layout = reader
     try:
-        message = parser_of(cls)(payload)
+        return read(from_string(payload))
     except protobuf.DecodeError:
-        cause = diagnose(cls._layout(), payload)
-        raise Fault(f"the representation is not a valid {cls._MESSAGE}: {cause}") from None
-    return cls._read(message)
+        cause = diagnose(layout, payload)
+        raise Fault(f"the representation is not a valid {layout.name}: {cause}") from None
 
 
-@cache
-def parser_of(cls: type[TraceType]) -> Callable[[bytes], Any]:
-    from_string: Callable[[bytes], Any] = cls._layout().message_class.FromString
-    return from_string
+def _find_reader(type_url: str) -> _Reader | None:
+    if not type_url:
+        raise Fault("the trace type has no representation; is this a SerializedTraceType?")
+    name = type_url.rpartition("/")[2]
+    cls = CLASSES.get(name)
+    if cls is None:
+        return None
+    layout = cls._layout()
+    reader = layout.message_class.FromString, cls._read, layout
+    # Input chooses the prefix, so only the usual one is remembered.
+    _readers[URL_PREFIX + name] = reader
+    return reader
+
+
+def forget_readers() -> None:
+    """To be called when `CLASSES` has changed."""
+    _readers.clear()

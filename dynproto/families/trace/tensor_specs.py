@@ -121,7 +121,7 @@ class BoundedTensorSpec(TensorSpec):
         from dynproto.families.trace.bounds import Bound
 
         plain = TensorSpec._read(message)[0]._head
-        bounds = [Bound.read(each, *plain[:2]) for each in (message.minimum, message.maximum)]
+        bounds = [Bound.read(each, plain[0]) for each in (message.minimum, message.maximum)]
         return cls._of((*plain, *bounds)), []
 
     def _fields(self, parts: Sequence[Fields]) -> Fields:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from dynproto.errors import Fault
+from dynproto.path import Step
 
 if TYPE_CHECKING:
     from dynproto.families.trace.base import TraceType
@@ -29,29 +30,31 @@ def traverse(
     `expand` turns a seed into a node and a new list of its children's seeds. `finish` gets that
     node with its children's results. A `Fault` from either learns the path to where it arose.
     """
-    most_ancestors = max_depth // LEVELS_PER_TYPE - 1
+    pending = [seed]
+    results: list[_Result] = []
+    # Each open node, with its later siblings' seeds and its earlier siblings' results.
     ancestors: list[tuple[TraceType, list[_Seed], list[_Result]]] = []
     try:
         while True:
-            node, pending = expand(seed)
-            if pending:
-                if len(ancestors) >= most_ancestors:
-                    raise Fault("nested past the depth limit; pass a larger max_depth to allow it")
+            while pending:
                 # Popping frees each seed as it is used, so nested payloads are not all held.
-                pending.reverse()
-                ancestors.append((node, pending, []))
-            else:
-                result = finish(node, ())
-                while ancestors:
-                    node, pending, results = ancestors[-1]
-                    results.append(result)
-                    if pending:
-                        break
-                    ancestors.pop()
-                    result = finish(node, results)
+                node, seeds = expand(pending.pop())
+                if not seeds:
+                    results.append(finish(node, ()))
+                elif (len(ancestors) + 2) * LEVELS_PER_TYPE > max_depth:
+                    raise Fault("nested past the depth limit; pass a larger max_depth to allow it")
                 else:
-                    return result
-            seed = pending.pop()
+                    ancestors.append((node, pending, results))
+                    seeds.reverse()
+                    pending, results = seeds, []
+            if not ancestors:
+                return results[0]
+            parts = results
+            node, pending, results = ancestors.pop()
+            results.append(finish(node, parts))
     except Fault as fault:
-        steps = [step for node, _, results in ancestors for step in node._steps(len(results))]
-        raise fault.inside(*steps) from None
+        backwards: list[Step] = []
+        for node, _, earlier in reversed(ancestors):
+            backwards += reversed(node._steps(len(results)))
+            results = earlier
+        raise fault.inside(*reversed(backwards)) from None
