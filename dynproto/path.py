@@ -28,7 +28,8 @@ class FieldPath(str):
     steps: tuple[Step, ...]
 
     def __new__(cls, steps: Iterable[Step] = ()) -> Self:
-        return cls._of("", ()).join_steps(*steps)
+        steps = tuple(steps)
+        return cls._of("".join(map(_spell, steps)).removeprefix("."), steps)
 
     @classmethod
     def _of(cls, text: str, steps: tuple[Step, ...]) -> Self:
@@ -62,7 +63,7 @@ def _spell(step: Step) -> str:
     if isinstance(step, str):
         # A name that is none, such as an unknown JSON key, is data: it is quoted.
         return f".{step}" if _IS_NAME(step) else f".{_quote(step)}"
-    if isinstance(step.key, bytes):
+    if type(step.key) in (int, bytes):
         return f"[{step.key!r}]"
     return f"[{_quote(step.key) if isinstance(step.key, str) else str(step.key).lower()}]"
 

@@ -95,8 +95,8 @@ def _pinned(source: Any) -> Any:
     return dict(source) if isinstance(source, Mapping) else source
 
 
-@dataclasses.dataclass(frozen=True)
-class Method:
+@dataclasses.dataclass(frozen=True, repr=False)
+class Method(Displayed):
     name: str
     path: str
     """What gRPC calls it: `/pkg.Service/Method`."""
@@ -107,8 +107,8 @@ class Method:
     doc: str
 
 
-@dataclasses.dataclass(frozen=True)
-class Service:
+@dataclasses.dataclass(frozen=True, repr=False)
+class Service(Displayed):
     name: str
     methods: dict[str, Method]
     doc: str

@@ -15,9 +15,11 @@ from dynproto.errors import SchemaError
 
 def without_comments(files: Iterable[FileDescriptorProto]) -> bytes:
     """The descriptor set that decides whether two schemas are the same."""
-    bare = FileDescriptorSet(file=files)
-    for file in bare.file:
-        file.ClearField("source_code_info")
+    bare = FileDescriptorSet()
+    for file in files:
+        copy = bare.file.add()
+        copy.CopyFrom(file)
+        copy.ClearField("source_code_info")
     return bare.SerializeToString(deterministic=True)
 
 

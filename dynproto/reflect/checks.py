@@ -54,5 +54,7 @@ def parsed_parts(layout: Layout, message: Message, depth: Depth) -> Iterator[Vis
 
 def _has_unknown(part: Visit) -> bool:
     # upb's DiscardUnknownFields would be quicker, but it stops short of the depth that it parses.
-    levels = nesting.levels(part.layout, part.message)
-    return any(any(map(UnknownFieldSet, found)) for level in levels for found in level.values())
+    try:
+        return nesting.searcher(part.layout, UnknownFieldSet)(part.message, part.depth)
+    except Fault:
+        return True  # the visit fails too, and says where

@@ -30,8 +30,6 @@ class Layout:
     def __init__(self, descriptor: Descriptor, registry: Registry, message_class: Any) -> None:
         self.descriptor, self.registry, self.message_class = descriptor, registry, message_class
         self.name: str = descriptor.full_name
-        # Looking these up on the class would be a tenth of the time for a small message.
-        self.from_string, self.to_string = message_class.FromString, message_class.SerializeToString
         self.well_known = well_known.recognise(descriptor)
         self.cache: dict[Any, Any] = {}
         """What the layers above derive from this type. It is freed with the schema."""
@@ -41,6 +39,15 @@ class Layout:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self.registry).find, (self.registry, self.name)
+
+    # Looking these two up on the class would be a tenth of the time for a small message.
+    @cached_property
+    def from_string(self) -> Any:
+        return self.message_class.FromString
+
+    @cached_property
+    def to_string(self) -> Any:
+        return self.message_class.SerializeToString
 
     @cached_property
     def extendable(self) -> bool:

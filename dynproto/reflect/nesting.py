@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from operator import attrgetter
+from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 from google.protobuf.message import Message
 
-from dynproto.limits import MESSAGE_DEPTH, Depth
+from dynproto.limits import MESSAGE_DEPTH, Depth, TooDeep
+from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
-from dynproto.reflect.traverse import everything, items_of, visit
+from dynproto.reflect.traverse import child_depth, everything, items_of, visit
 
-Level = dict[Layout, list[Any]]
+Searcher = Callable[[Any, Depth], bool]
 
 
 @per_layout
@@ -30,39 +30,49 @@ def height(layout: Layout) -> int:
 
 def check_depth(layout: Layout, message: Message, depth: Depth) -> None:
     """Raise a `Fault` if the message, put at that depth, would pass the limit."""
-    room = min(depth.in_message, depth.in_all)
-    if height(layout) <= room:
+    if height(layout) <= min(depth.in_message, depth.in_all):
         return
-    # A map takes two levels. Only a message that may be too deep is visited with care.
-    if any(2 * count >= room for count, _ in enumerate(levels(layout, message))):
-        for found in visit(layout, message, depth, everything, open_any=False):
-            if any(field.key for field, _ in found.layout.set_fields(found.message)):
-                _ = found.depth.deeper
+    try:
+        searcher(layout, None)(message, depth)
+    except TooDeep:
+        for _ in visit(layout, message, depth, everything, open_any=False):
+            pass  # it fails at the same place, and knows where that is
+        raise
 
 
-def levels(layout: Layout, message: Message) -> Iterator[Level]:
-    """A message, its children, their children and so on, by type. Quick, but knows no paths."""
-    level: Level = {layout: [message]}
-    while level:
-        yield level
-        below: Level = defaultdict(list)
-        for each, messages in level.items():
-            if each.children:
-                _add_children(each, messages, below)
-        level = {each: messages for each, messages in below.items() if messages}
-
-
-def _add_children(layout: Layout, messages: list[Any], below: Level) -> None:
+@per_layout
+def searcher(layout: Layout, test: Callable[[Any], Any] | None) -> Searcher:
+    """Tells whether a message or one in it passes a test. Quicker than a visit, but has no path."""
     has_field = layout.message_class.HasField
-    for field in layout.fields:
+    declared = [f for f in layout.fields if (f.message or f.key) and not f.extension]
+    by_name: dict[str, Searcher] = {}
+
+    def search(message: Any, depth: Depth) -> bool:
+        if test and test(message):
+            return True
+        for field, value in layout.set_fields(message) if layout.extendable else ():
+            if field.extension and field.message and search_field(field, value, depth):
+                return True
+        for field in declared:
+            if field.shape == "list" or field.key:
+                if (values := getattr(message, field.name)) and search_field(field, values, depth):
+                    return True
+            elif has_field(message, name := field.name):
+                child = by_name.get(name) or child_searcher(field)
+                if child(getattr(message, name), depth.deeper):
+                    return True
+        return False
+
+    def child_searcher(field: Field) -> Searcher:
+        assert field.message is not None
+        return by_name.setdefault(field.name, searcher(field.message, test))
+
+    def search_field(field: Field, value: Any, depth: Depth) -> bool:
         if field.message is None:
-            continue
-        found, name = below[field.message], field.name
-        if field.extension:
-            listed = (pair for message in messages for pair in layout.set_fields(message))
-            found += [child for f, value in listed if f is field for _, child in items_of(f, value)]
-        elif not field.repeated:
-            found += [getattr(message, name) for message in messages if has_field(message, name)]
-        else:
-            for values in filter(None, map(attrgetter(name), messages)):
-                found += [child for _, child in items_of(field, values)] if field.key else values[:]
+            _ = depth.deeper  # a map's entries are a level
+            return False
+        child, below = by_name.get(field.name) or child_searcher(field), child_depth(field, depth)
+        children = value[:] if field.shape == "list" else [v for _, v in items_of(field, value)]
+        return any(map(child, children, repeat(below)))
+
+    return search

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from google.protobuf.message import Message
@@ -15,6 +15,8 @@ from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, has_required, per_layout
 from dynproto.reflect.registry import Registry
 from dynproto.reflect.traverse import Visit, visit
+
+Check = Callable[[Layout, Message, Depth], list[Violation] | None]
 
 IGNORE_ALWAYS = 3
 MISSING = "this required field is missing"
@@ -41,15 +43,30 @@ def may_break_buf_rules(layout: Layout) -> bool:
 
 
 @per_layout
+def checks_of(layout: Layout) -> list[Check]:
+    """The checks that a message of this type can fail."""
+    return [*_own_checks(layout), *([_check_payloads] if layout.reaches(anys.is_any) else [])]
+
+
+@per_layout
+def _own_checks(layout: Layout) -> list[Check]:
+    required: list[Check] = [_missing] if layout.can_be_incomplete else []
+    return [*required, *([buf_violations] if layout.reaches(has_buf_rules) else [])]
+
+
+@per_layout
 def may_break_rules(layout: Layout) -> bool:
+    """Whether a message that has been read in full can break a rule of the schema."""
     in_any = layout.reaches(anys.is_any) and layout.registry.may_have(has_required)
     return in_any or layout.can_be_incomplete or may_break_buf_rules(layout)
 
 
 def declared_violations(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
-    found = _in_one_message(layout, message, depth)
-    if not layout.reaches(anys.is_any):
-        return found
+    return [each for check in checks_of(layout) for each in check(layout, message, depth) or ()]
+
+
+def _check_payloads(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    found = []
     for holder in visit(layout, message, depth, anys.is_any):
         payload = anys.payload_layout(layout.registry, holder.message.type_url)
         if payload is None:
@@ -59,10 +76,10 @@ def declared_violations(layout: Layout, message: Message, depth: Depth) -> list[
         except Fault as fault:
             found.append(Violation(holder.path, "any.payload", fault.reason))
             continue
-        inner = _in_one_message(payload, opened, holder.depth.payload)
-        if inner and _is_ignored(holder):
-            inner = _missing(payload, opened, holder.depth.payload)
-        found += [below(holder, violation) for violation in inner]
+        for check in _own_checks(payload):
+            broken = check(payload, opened, holder.depth.payload)
+            if broken and (check is _missing or not _is_ignored(holder)):
+                found += [below(holder, violation) for violation in broken]
     return found
 
 
@@ -80,13 +97,6 @@ def _missing(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
     return [Violation(path, "required", MISSING) for path in paths]
 
 
-def _in_one_message(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
-    found = _missing(layout, message, depth) if layout.can_be_incomplete else []
-    if layout.reaches(has_buf_rules):
-        found += buf_violations(layout, message)
-    return found
-
-
 def _is_ignored(place: Visit | None) -> bool:
     """Whether a field on the way here tells buf.validate to leave its value alone."""
     while place is not None:
@@ -101,27 +111,23 @@ def _is_ignored(place: Visit | None) -> bool:
     return False
 
 
-@per_layout
-def collector(layout: Layout) -> Any:
-    """protovalidate's own function for this type's schema."""
+def buf_violations(layout: Layout, message: Message, _: Depth | None = None) -> list[Violation]:
+    validator = layout.registry.cache.get("validator") or _new_validator(layout.registry)
+    try:
+        found = validator.collect_violations(message)
+    except Exception as error:
+        return [_explain_failure(layout, error)]
+    return found and [_translate(layout, each) for each in found]
+
+
+def _new_validator(registry: Registry) -> Any:
     import protovalidate
 
     # Its shared validator would keep the old rules of a schema that has been loaded again.
-    cache = layout.registry.cache
-    if protovalidate.Validator not in cache:
-        cache[protovalidate.Validator] = protovalidate.Validator()
-    return cache[protovalidate.Validator].collect_violations
+    return registry.cache.setdefault("validator", protovalidate.Validator())
 
 
-def buf_violations(layout: Layout, message: Message) -> list[Violation]:
-    try:
-        found = collector(layout)(message)
-    except Exception as error:
-        return [explain_failure(layout, error)]
-    return [translate(layout, each) for each in found]
-
-
-def explain_failure(layout: Layout, error: Exception) -> Violation:
+def _explain_failure(layout: Layout, error: Exception) -> Violation:
     """A rule that fails on this data is broken by it. One that does not compile is the schema's."""
     import protovalidate
 
@@ -138,7 +144,7 @@ def has_redacted(layout: Layout) -> bool:
     return any(field.redacted for field in layout.fields)
 
 
-def translate(layout: Layout, found: Any) -> Violation:
+def _translate(layout: Layout, found: Any) -> Violation:
     report = found.proto
     steps: list[Step] = []
     redacted = False
@@ -150,8 +156,7 @@ def translate(layout: Layout, found: Any) -> Violation:
             steps += mask_keys(place) if redacted else place
     text = report.message or "the rule does not hold"
     # A standard rule's text quotes the rule alone, but a CEL expression can quote the value.
-    standard = report.rule and not any("cel" in e.field_name for e in report.rule.elements)
-    if redacted and not standard:
+    if redacted and (not report.rule or any("cel" in e.field_name for e in report.rule.elements)):
         text = (
             text.replace(found.field_value, REDACTED) if _is_text(found.field_value) else REDACTED
         )

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from google.protobuf.message import Message
+
 from dynproto.errors import Fault, ValidationError, Violation
 from dynproto.hooks import Displayed
-from dynproto.limits import MAX_DEPTH, root_depth
+from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.reflect import anys, nesting
+from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, layout_of, unchecked_message
 from dynproto.reflect.traverse import visit
 from dynproto.rules import declared, table
@@ -19,19 +22,37 @@ class Violations(Displayed, list[Violation]):
 
 def violations(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Violations:
     """The broken rules: `required`, buf.validate, the families' and your own, inside Any too."""
-    message = unchecked_message(message)
+    if not isinstance(message, Message):
+        message = unchecked_message(message)
     layout, depth, rules = layout_of(message), root_depth(max_depth), table.current()
+    found = Violations()
     try:
-        if layout.holds_itself:
-            nesting.check_depth(layout, message, depth)
-        found = Violations(declared.declared_violations(layout, message, depth))
-        if layout.reaches(rules) or layout.reaches(anys.is_any):
-            for place in visit(layout, message, depth, rules):
-                for rule in rules.rules_of(place.layout):
-                    found += [declared.below(place, broken) for broken in rule(place.message)]
+        for check in layout.cache[rules] if rules in layout.cache else _plan(layout, rules):
+            if broken := check(layout, message, depth):
+                found += broken
     except Fault as fault:
         raise fault.as_decode_error() from None
     return found
+
+
+def _plan(layout: Layout, rules: table.RuleTable) -> list[declared.Check]:
+    """The checks that a message of this type can fail, so that it pays for no others."""
+
+    def check_table(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+        return [
+            declared.below(place, broken)
+            for place in visit(layout, message, depth, rules)
+            for rule in rules.rules_of(place.layout)
+            for broken in rule(place.message)
+        ]
+
+    # protovalidate overflows the stack on a message that is deep enough.
+    checks: list[declared.Check] = [nesting.check_depth] if layout.holds_itself else []
+    checks += declared.checks_of(layout)
+    if layout.reaches(rules) or layout.reaches(anys.is_any):
+        checks.append(check_table)
+    layout.cache[rules] = checks
+    return checks
 
 
 def validate(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> None:

@@ -171,6 +171,11 @@ def test_the_schema_has_the_comments(every):
     assert schema["properties"]["n"]["description"] == "A count."
 
 
+def test_secrets_stay_out_of_other_printers(every):
+    model = every["Everything"].model(secret="hunter2")
+    assert "hunter2" not in f"{model} {model!r} {list(model.__rich_repr__())}"
+
+
 def test_secrets_stay_out_of_errors(every):
     kind = every["Everything"].model
     attempts = [
