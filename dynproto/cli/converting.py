@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -45,19 +46,16 @@ def convert(
     with open_source(in_path, reading, expect_stream=wants_stream) as source:
         format = named or ("delimited" if source.is_stream else "binary")
         _check_flags(flags, source, format, out_path)
-        options = _write_options(flags, format, reading.max_depth)
         with open_output(out_path, format) as file:
-            messages = _read(source, message_type, flags)
             if format in MESSAGE_FORMATS:
-                message = _only_message(messages, source)
-                file.write(formats.encode(message, formats.format_of("", format), **options))
-            elif format == "parquet":
-                _as_records(messages, message_type, flags).to_parquet(file, **options)
+                write = _write_message
             else:
-                compression = compression_named(out_path)
-                dp.write_records(file, messages, format, compression=compression, **options)
-    if isinstance(messages, dp.Records):
-        _list_skipped(messages.errors)
+                write = _write_parquet if format == "parquet" else _write_records
+            skipped = write(_Job(source, message_type, flags, file, format, out_path))
+    for error in skipped[:_LISTED_ERRORS]:
+        remark(f"Skipped {wording(error)}")
+    if skipped:
+        remark(f"{counted(len(skipped), 'error')} in all; `validate` lists every one.")
 
 
 def _check_flags(flags: OutputFlags, source: Source, format: str, out_path: str) -> None:
@@ -75,41 +73,87 @@ def _check_flags(flags: OutputFlags, source: Source, format: str, out_path: str)
     raise click.UsageError(reason)
 
 
-def _write_options(flags: OutputFlags, format: str, max_depth: int | None) -> dict[str, Any]:
-    options: dict[str, Any] = {"drop_unknown": flags.drop_unknown}
-    if format == "parquet":
-        return options | given(columns=list(flags.columns) or None, time_unit=flags.time_unit)
-    options["partial"] = flags.partial
-    if format in ("json", "jsonl", "text"):
-        options |= given(max_depth=max_depth)
-    return options | {name: True for name in _JSON_FLAGS if getattr(flags, name)}
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    source: Source
+    type: dp.MessageType
+    flags: OutputFlags
+    file: Any
+    format: str
+    out_path: str
+
+    @property
+    def json_options(self) -> dict[str, Any]:
+        return {name: True for name in _JSON_FLAGS if getattr(self.flags, name)}
+
+    def message(self) -> Any:
+        return self.source.message(self.type, partial=self.flags.partial)
+
+    def records(self, **options: Any) -> dp.Records:
+        """A single message is a stream of one."""
+        on_error = "skip" if self.flags.skip_errors else "raise"
+        options |= {"partial": self.flags.partial, "on_error": on_error}
+        if self.source.is_stream:
+            return self.source.records(self.type, **options)
+        data = dp.to_bytes(self.message(), partial=self.flags.partial)
+        return self.type.records([data], **options, **self.source.depth_limit)
 
 
-def _read(source: Source, message_type: dp.MessageType, flags: OutputFlags) -> Iterable[Any]:
-    if source.is_stream:
-        return source.records(message_type, partial=flags.partial, skip=flags.skip_errors)
-    return [source.message(message_type, partial=flags.partial)]
-
-
-def _only_message(messages: Iterable[Any], source: Source) -> Any:
-    first = list(islice(messages, 2))
+def _write_message(job: _Job) -> list[dp.DecodeError]:
+    """Each writer gives the records that were skipped."""
+    records = job.records() if job.source.is_stream else None
+    first = [job.message()] if records is None else list(islice(records, 2))
     if len(first) != 1:
         raise dp.EncodeError(
-            f"{source.name} has {'several' if first else 'no'} records, and this format holds "
+            f"{job.source.name} has {'several' if first else 'no'} records, and this format holds "
             "one message; write jsonl, delimited, tfrecord or parquet"
         )
-    return first[0]
+    data = formats.encode(
+        first[0],
+        formats.format_of(job.out_path, job.format),
+        drop_unknown=job.flags.drop_unknown,
+        partial=job.flags.partial,
+        **job.json_options,
+        **job.source.depth_limit,
+    )
+    job.file.write(data)
+    return [] if records is None else records.errors
 
 
-def _as_records(messages: Iterable[Any], message_type: dp.MessageType, flags: OutputFlags) -> Any:
-    if isinstance(messages, dp.Records):
-        return messages
-    data = [dp.to_bytes(message, partial=flags.partial) for message in messages]
-    return message_type.records(data, partial=flags.partial)
+def _write_records(job: _Job) -> list[dp.DecodeError]:
+    options = {"compression": compression_named(job.out_path), **job.json_options}
+    options["drop_unknown"] = job.flags.drop_unknown
+    records = job.records()
+    # The scanner behind `to_jsonl` takes longer to load than one message takes to write.
+    if job.format == "jsonl" and job.source.is_stream:
+        records.to_jsonl(job.file, **options)
+    else:
+        options |= job.source.depth_limit if job.format == "jsonl" else {}
+        dp.write_records(job.file, records, job.format, partial=job.flags.partial, **options)
+    return records.errors
 
 
-def _list_skipped(errors: list[dp.DecodeError]) -> None:
-    for error in errors[:_LISTED_ERRORS]:
-        remark(f"Skipped {wording(error)}")
-    if errors:
-        remark(f"{counted(len(errors), 'error')} in all; `validate` lists every one.")
+def _write_parquet(job: _Job) -> list[dp.DecodeError]:
+    """A table has no place for unknown fields, so the records are read strictly."""
+    flags = job.flags
+    guarded = not flags.drop_unknown and not flags.columns
+    records = job.records(strict=True) if guarded else job.records()
+    try:
+        records.to_parquet(job.file, flags.columns or None, **given(time_unit=flags.time_unit))
+    except dp.DecodeError as error:
+        if guarded:
+            _refuse_unknown([error])
+        raise
+    if guarded:
+        _refuse_unknown(records.errors)
+    return records.errors
+
+
+def _refuse_unknown(errors: Iterable[dp.DecodeError]) -> None:
+    for error in errors:
+        if found := re.match(r"field \d+ is unknown", error.reason):
+            raise dp.EncodeError(
+                f"in record {error.record}, {found[0]} to the schema, and Parquet would lose it; "
+                "load a newer schema, or pass --drop-unknown",
+                path=error.path,
+            )

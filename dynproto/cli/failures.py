@@ -36,6 +36,7 @@ _REWORDINGS = {
     r"\blarger max_size(, or raise your own channel's limit)?": "larger --max-schema-size",
     r"\blarger timeout": "larger --timeout",
     r'\btime_unit="(\w+)"': r"--time-unit \1",
+    r"\b(in|with) columns\b(, or pass a larger max_columns)?": "with --column",
     r"\b(from|credentials) as (include|metadata)\b": r"\1 as --\2",
     r"\bread JSON Lines with records": "for JSON Lines, pass --from jsonl",
     r"; use view for more|; pass \.proto text to loads|, or a grpc\.Channel .*": "",

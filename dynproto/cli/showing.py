@@ -42,7 +42,7 @@ def show(
         if wire or message_type is None:
             _show_wire(source, message_type, limits, count)
         elif source.is_stream:
-            stream = source.records(message_type, partial=True, skip=False)
+            stream = source.records(message_type, partial=True)
             _show_records(stream, count, lambda message: render(message, **limits))
         else:
             say(render(_view_or_explain(source, message_type, limits), **limits))
@@ -65,7 +65,7 @@ def _show_wire(
         raise click.UsageError(f"{source.name} is {source.format}, not wire format; {wanted}.")
     if source.is_stream:
         # A type with no fields keeps each record's bytes as they are.
-        stream = source.records(dp.load(empty_pb2)["Empty"], partial=True, skip=False)
+        stream = source.records(dp.load(empty_pb2)["Empty"], partial=True)
         records = map(dp.to_bytes, stream)
         _show_records(records, count, lambda data: _explain(data, message_type, limits)[0])
         return

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 import dynproto as dp
-from dynproto.cli.options import MESSAGE_FORMATS, STANDARD_STREAM, STREAM_FORMATS, InputFlags, given
+from dynproto.cli.options import STANDARD_STREAM, STREAM_FORMATS, InputFlags, given
 from dynproto.convert import formats
 from dynproto.mistakes import GZIP_MAGIC
 from dynproto.records.compression import compression_named
@@ -84,34 +84,39 @@ class Source:
         return self._head + self._file.read()
 
     def message(self, message_type: dp.MessageType, *, partial: bool) -> Any:
-        assert self.format in MESSAGE_FORMATS
         format = formats.format_of(self.path, self.format)
-        return formats.decode(message_type.layout, self.data, format, **self._options(partial))
+        return formats.decode(
+            message_type.layout, self.data, format, partial=partial, **self._options
+        )
 
     def view(self, message_type: dp.MessageType) -> Any:
         """The message, with a file's large values left on the disk."""
         if self.format != "binary" or self._is_pipe or self._flags.strict:
             return self.message(message_type, partial=True)
-        return message_type.view(self.path, partial=True, **given(max_depth=self._flags.max_depth))
+        return message_type.view(self.path, partial=True, **self.depth_limit)
 
-    def records(self, message_type: dp.MessageType, *, partial: bool, skip: bool) -> dp.Records:
+    def records(self, message_type: dp.MessageType, **options: Any) -> dp.Records:
         flags = self._flags
+        limits = given(max_record_size=flags.max_record_size, max_expansion=flags.max_expansion)
         return message_type.records(
             _Rejoined(self._head, self._file, self.name) if self._is_pipe else self.path,
             None if self.format == ANY_FRAMING else self.format,
-            "skip" if skip else "raise",
-            **self._options(partial),
-            **given(max_record_size=flags.max_record_size, max_expansion=flags.max_expansion),
+            **(self._options | limits | options),
         )
 
-    def _options(self, partial: bool) -> dict[str, Any]:
+    @property
+    def folder(self) -> str | None:
+        """Where the files that this one refers to are, if it is a file."""
+        return None if self._is_pipe else os.path.dirname(self.path) or os.curdir
+
+    @property
+    def depth_limit(self) -> dict[str, Any]:
+        return given(max_depth=self._flags.max_depth)
+
+    @property
+    def _options(self) -> dict[str, Any]:
         flags = self._flags
-        return given(
-            partial=partial,
-            strict=flags.strict,
-            ignore_unknown=flags.ignore_unknown,
-            max_depth=flags.max_depth,
-        )
+        return {"strict": flags.strict, "ignore_unknown": flags.ignore_unknown, **self.depth_limit}
 
     def explained(self, error: dp.DecodeError) -> dp.DecodeError:
         """The error with this input's name, and with the flag that may be missing."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import dynproto as dp
 from dynproto.cli.failures import Status, remark, wording
-from dynproto.cli.options import InputFlags, SchemaFlags, given
+from dynproto.cli.options import InputFlags, SchemaFlags
 from dynproto.cli.output import say
 from dynproto.cli.schemas import load_type
 from dynproto.cli.sources import Source, open_source
@@ -20,8 +21,8 @@ def validate(paths: Sequence[str], schema: SchemaFlags, reading: InputFlags) -> 
     """Problems are the output, one to a line; the verdict on each file is a remark."""
     message_type, failed = load_type(schema), False
     for path in paths:
-        with open_source(path, reading) as source:
-            check, problems = _Check(source, message_type, reading), 0
+        with open_source(path, reading) as source, _with_its_files(source, message_type):
+            check, problems = _Check(source, message_type), 0
             for problem in check.problems():
                 say(problem)
                 problems += 1
@@ -31,12 +32,21 @@ def validate(paths: Sequence[str], schema: SchemaFlags, reading: InputFlags) -> 
         sys.exit(Status.BAD_DATA.value)
 
 
+def _with_its_files(source: Source, message_type: dp.MessageType) -> AbstractContextManager[None]:
+    """An ONNX model's external data is checked too. Other types need not wait for NumPy."""
+    if not message_type.name.startswith("onnx."):
+        return nullcontext()
+    from dynproto.families.tensors.rules import external_data
+
+    return external_data(source.folder)
+
+
 class _Check:
     """Reads with `partial`, so that missing required fields are listed with the other rules."""
 
-    def __init__(self, source: Source, message_type: dp.MessageType, flags: InputFlags) -> None:
+    def __init__(self, source: Source, message_type: dp.MessageType) -> None:
         self.source, self.type = source, message_type
-        self.limit = given(max_depth=flags.max_depth)
+        self.limit = source.depth_limit
         self.records = 0
         self.has_unknown = False
 
@@ -52,7 +62,7 @@ class _Check:
             yield from self._in_message(message, self.source.name)
 
     def _in_stream(self) -> Iterator[str]:
-        stream = self.source.records(self.type, partial=True, skip=True)
+        stream = self.source.records(self.type, partial=True, on_error="skip")
         for message in stream:
             yield from self._skipped(stream)
             yield from self._in_message(message, f"{self.source.name}: record {self.records}")
