@@ -63,6 +63,15 @@ def test_a_state_of_every_kind_is_written_back():
     assert repr(parsed).startswith("([0.5, 's'], {'k': False}, Unknown[")
 
 
+def test_the_deepest_state_that_protobuf_allows():
+    state = {"bool_value": True}
+    for _ in range(48):
+        state = {"list_value": {"values": [state]}}
+    parsed = trace.parse(spec_with_state(state))
+    assert parsed.to_message() == spec_with_state(state)
+    assert repr(parsed).count("[") == 48
+
+
 @pytest.mark.parametrize(
     ("data", "reason"),
     [

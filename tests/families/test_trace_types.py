@@ -13,6 +13,7 @@ import pytest
 
 import dynproto as dp
 from dynproto import trace
+from dynproto.families import tf_dtypes
 from dynproto.trace import Attrs, Dict, List, Literal, NamedTuple, TensorSpec, Tuple, from_value
 
 Point = collections.namedtuple("Point", "x y")
@@ -126,6 +127,25 @@ def test_bounds_are_compared_with_a_tolerance_and_ignored_in_subtyping():
     assert bounded(2).is_subtype_of(bounded(1))
     assert bounded(1).most_specific_common_supertype([bounded(2)]) is None
     assert (bounded(2).minimum, bounded(2).maximum.dtype) == (0, np.float64)
+
+
+@pytest.mark.parametrize("dtype", [d.name for d in tf_dtypes.DTYPES if d.numpy_name])
+def test_bounds_of_every_dtype(dtype):
+    low, high = (b"a", b"b") if dtype == "string" else (0, 1)
+    spec = trace.BoundedTensorSpec([2], dtype, low, [high, high])
+    assert trace.parse(spec.to_bytes()) == spec != trace.BoundedTensorSpec([2], dtype, high, high)
+
+
+def test_a_row_of_bounds_is_not_compared_with_a_column():
+    row = np.zeros((1, 100_000), np.int8)
+    wide, tall = (trace.BoundedTensorSpec(None, "int8", bound, 1) for bound in (row, row.T))
+    assert wide != tall
+    assert wide == trace.BoundedTensorSpec(None, "int8", 0, 1)
+
+
+def test_a_notebook_shows_the_tree_escaped():
+    html = from_value({"<b>": [TensorSpec([2])]})._repr_html_()
+    assert "&lt;b&gt;" in html and "TensorSpec" in html
 
 
 class Mode(enum.Enum):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,9 @@ class Bound:
         if mine.dtype.hasobject or theirs.dtype.hasobject:
             return bool(mine.tolist() == theirs.tolist())
         if not _broadcast(mine.shape, theirs.shape):
+            return False
+        # A row beside a column would broadcast to the square of what either file holds.
+        if math.prod(np.broadcast_shapes(mine.shape, theirs.shape)) > max(mine.size, theirs.size):
             return False
         with np.errstate(all="ignore"):
             return bool(np.allclose(mine.astype(complex), theirs.astype(complex)))
