@@ -34,3 +34,14 @@ def test_links():
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_row_for_people_who_come_from_generated_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "from-generated-code.md").read_text()
+    rows = [line for line in page.splitlines() if line.startswith("| ")][2:]
+    assert rows
+    for row in rows:
+        names = {}
+        exec(EXAMPLE.search(page)[1], names)
+        assert eval(row.split("|")[-2].strip(" `"), names) is True, row
