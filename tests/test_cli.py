@@ -444,6 +444,18 @@ class TestProcess:
             os.close(writer)
             assert (process.stderr.read(), process.wait()) == (b"", 141)
 
+    @pytest.mark.parametrize(
+        ("line", "status", "said"),
+        [
+            ("show -", 4, b"Error: stdin is closed\n"),
+            ("show order.binpb", 4, b"Error: stdout is closed\n"),
+            ("convert order.binpb a.json @", 0, b""),
+        ],
+    )
+    def test_streams_that_were_closed_from_the_start(self, line, status, said):
+        with start(line, preexec_fn=lambda: os.closerange(0, 2)) as process:
+            assert (process.stderr.read(), process.wait()) == (said, status)
+
     def test_dev_stdout_appends_as_the_shell_asked(self):
         Path("log").write_bytes(b"before")
         with open("log", "ab") as log, start("convert order.binpb /dev/stdout @", stdout=log) as p:

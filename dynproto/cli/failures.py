@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
-from typing import NoReturn
+from typing import Any, Literal, NoReturn
 
 import click
 
@@ -57,13 +57,20 @@ def remark(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def standard_stream(name: Literal["stdin", "stdout"]) -> Any:
+    """Python has None for one that was closed before it started."""
+    if (stream := getattr(sys, name)) is None:
+        raise OSError(f"{name} is closed")
+    return stream
+
+
 @contextmanager
 def reporting_failures() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: remark(f"Warning: {message}")
             yield
-        sys.stdout.flush()
+        _flush()
     except BrokenPipeError:
         _end(Status.CLOSED_PIPE)
     except KeyboardInterrupt:
@@ -79,9 +86,14 @@ def reporting_failures() -> Iterator[None]:
         _end(status, wording(error))
 
 
+def _flush() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+
+
 def _end(status: Status, message: str = "") -> NoReturn:
     try:
-        sys.stdout.flush()
+        _flush()
     except OSError:
         # Python would try again as it exits, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,13 +5,13 @@ from __future__ import annotations
 import codecs
 import io
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from dynproto.cli.failures import standard_stream
 from dynproto.cli.options import STANDARD_STREAM
 from dynproto.errors import printable
 from dynproto.records.writing import opened
@@ -21,7 +21,7 @@ _TEXT_FORMATS = ("json", "jsonl", "text")
 
 def say(text: str) -> None:
     """Print for a reader, in whatever encoding they have."""
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = standard_stream("stdout").encoding or "utf-8"
     click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
@@ -30,7 +30,7 @@ def open_output(path: str, format: str) -> Iterator[Any]:
     """A binary file. If it has a name, it is replaced once the block has succeeded."""
     # By that name, a file that the shell has opened for appending would be replaced.
     is_stdout = path in (STANDARD_STREAM, "/dev/stdout")
-    with opened(sys.stdout.buffer if is_stdout else path) as file:
+    with opened(standard_stream("stdout").buffer if is_stdout else path) as file:
         if not file.isatty():
             yield file
         elif format in _TEXT_FORMATS:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, BinaryIO
 
 import dynproto as dp
+from dynproto.cli.failures import standard_stream
 from dynproto.cli.options import STANDARD_STREAM, STREAM_FORMATS, InputFlags, given
 from dynproto.convert import formats
 from dynproto.mistakes import GZIP_MAGIC
@@ -38,7 +38,8 @@ def open_source(path: str, flags: InputFlags, *, expect_stream: bool = False) ->
     if path != STANDARD_STREAM and not os.path.exists(path) and set(path) & set("*?["):
         yield Source(path, None, flags, expect_stream=True)
         return
-    with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else open(path, "rb") as file:
+    is_stdin = path == STANDARD_STREAM
+    with nullcontext(standard_stream("stdin").buffer) if is_stdin else open(path, "rb") as file:
         source = Source(path, file, flags, expect_stream=expect_stream)
         try:
             yield source
