@@ -52,7 +52,7 @@ class FieldPath(str):
 
     def join_steps(self, *steps: Step) -> Self:
         """This path, continued."""
-        text = f"{self}{''.join(map(_spell, steps))}".removeprefix(".")
+        text = self + "".join(map(_spell, steps)) if self else FieldPath(steps)
         return self._of(text, self.steps + steps)
 
     def __reduce__(self) -> tuple[type[Self], tuple[tuple[Step, ...]]]:
@@ -62,7 +62,11 @@ class FieldPath(str):
 def _spell(step: Step) -> str:
     if isinstance(step, str):
         # A name that is none, such as an unknown JSON key, is data: it is quoted.
-        return f".{step}" if _IS_NAME(step) else f".{_quote(step)}"
+        return (
+            f".{step}"
+            if (step.isidentifier() and step.isascii()) or _IS_NAME(step)
+            else f".{_quote(step)}"
+        )
     if type(step.key) in (int, bytes):
         return f"[{step.key!r}]"
     return f"[{_quote(step.key) if isinstance(step.key, str) else str(step.key).lower()}]"

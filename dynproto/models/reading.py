@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from google.protobuf.message import Message
@@ -46,8 +47,8 @@ class _ModelDialect(Dialect):
     def finish(self, code: Function, layout: Layout) -> None:
         with code.block(f"if {code.bind('unknown_fields', UnknownFieldSet)}(message)"):
             code.line(f"out[{UNKNOWN!r}] = {code.bind('encode', wire.unknown_bytes)}(message)")
-        if layout.extendable:
-            keep = code.bind("keep_late_extensions", _keep_late_extensions)
+        if layout.is_message_set or (layout.extendable and layout.registry.can_grow):
+            keep = code.bind("keep_the_rest", _keep_the_rest)
             code.line(f"{keep}({code.bind('layout', layout)}, message, out)")
         kind = instances.class_of(layout)
         set_dict = next(base for base in kind.__mro__[::-1] if "__dict__" in vars(base)).__dict__
@@ -82,15 +83,23 @@ class _ModelDialect(Dialect):
         return read_any
 
 
-def _keep_late_extensions(layout: Layout, message: Message, values: dict[str, Any]) -> None:
-    """An extension that a pool of generated code gained after its model was made is unknown."""
-    late = [key for key in values if key[0] == "["]
-    if late:
-        data = layout.message_class.SerializePartialToString(message)
-        pieces = (piece for piece in wire.scan(data) if piece.number not in layout.by_number)
-        values[UNKNOWN] = b"".join(data[piece.start : piece.end] for piece in pieces)
-        for key in late:
-            del values[key]
+def _keep_the_rest(layout: Layout, message: Message, values: dict[str, Any]) -> None:
+    """Keep, as unknown, what upb does not list as such.
+
+    That is a MessageSet's items in their own form, and an extension that a pool of generated code
+    gained after the model was made.
+    """
+    late = [values.pop(key) for key in list(values) if key[0] == "["]
+    if not late and not layout.is_message_set:
+        return
+    methods, rest = layout.message_class, copy.deepcopy(message)
+    for field in layout.fields:
+        if field.extension:
+            methods.ClearExtension(rest, field.descriptor)
+        else:
+            methods.ClearField(rest, field.name)
+    if data := methods.SerializePartialToString(rest):
+        values[UNKNOWN] = data
 
 
 MODEL = _ModelDialect()

@@ -9,11 +9,11 @@ from google.protobuf.message import Message
 
 from dynproto.errors import DecodeError, Fault, UnknownNameError
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
-from dynproto.path import FieldPath
+from dynproto.path import FieldPath, Item
 from dynproto.reflect import anys, binary
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, as_message, layout_of
-from dynproto.reflect.traverse import child_depth, items_of, steps_to
+from dynproto.reflect.traverse import child_depth, items_of
 
 
 def which(message: MessageLike, oneof: str) -> tuple[str, Any] | None:
@@ -92,5 +92,9 @@ def walk(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Iterator[tuple[
 def _entries(path: FieldPath, message: Message, layout: Layout, depth: Depth) -> Iterator[_Entry]:
     for field, value in layout.set_fields(message):
         below = child_depth(field, depth) if field.message else depth
+        place = path.join_steps(field.name)
+        if not field.repeated:
+            yield place, value, field.message, below
+            continue
         for key, item in items_of(field, value):
-            yield path.join_steps(*steps_to(field, key)), item, field.message, below
+            yield place.join_steps(Item(key)), item, field.message, below

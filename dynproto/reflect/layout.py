@@ -51,12 +51,20 @@ class Layout:
 
     @cached_property
     def extendable(self) -> bool:
-        return bool(self.descriptor.extension_ranges)
+        """Whether a message can hold an extension that is known, now or later."""
+        if self.registry.can_grow:
+            return bool(self.descriptor.extension_ranges)
+        return any(field.extension for field in self.fields)
+
+    @property
+    def is_message_set(self) -> bool:
+        return self.descriptor.has_options and self.descriptor.GetOptions().message_set_wire_format
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
         """The fields as declared, then the extensions that the schema knows."""
-        known = self.registry.pool.FindAllExtensions(self.descriptor) if self.extendable else ()
+        ranges = self.descriptor.extension_ranges
+        known = self.registry.pool.FindAllExtensions(self.descriptor) if ranges else ()
         declared = (*self.descriptor.fields, *sorted(known, key=lambda field: field.number))
         fields = tuple(read_field(descriptor, self) for descriptor in declared)
         # Threads may race to get here; all of them must end up with the same objects.

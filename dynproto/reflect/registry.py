@@ -22,6 +22,8 @@ from dynproto.reflect.layout import Layout
 class Registry:
     """The types of one pool, which is either a schema's own or one that a message came from."""
 
+    can_grow = True
+
     def __init__(self, pool: Any) -> None:
         self.pool = pool
         self.comments = Comments()
@@ -83,6 +85,8 @@ class Registry:
 
 class PrivateRegistry(Registry):
     """A schema's own pool. Its classes display and pickle, and know their layouts."""
+
+    can_grow = False
 
     def __init__(self, descriptor_set: bytes) -> None:
         pool, self.files = link.link(descriptor_set)

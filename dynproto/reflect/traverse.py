@@ -66,7 +66,7 @@ def items_of(field: Field, value: Any) -> Iterator[tuple[Any, Any]]:
     """A field's values, each with its index or key; the key of a single value is None."""
     if field.shape == "map":
         return ((key, value[key]) for key in sorted_keys(value))
-    return enumerate(value) if field.shape == "list" else iter([(None, value)])
+    return enumerate(value[:]) if field.shape == "list" else iter([(None, value)])
 
 
 def child_depth(field: Field, depth: Depth) -> Depth:

@@ -49,7 +49,7 @@ def _plan(layout: Layout, rules: table.RuleTable) -> list[declared.Check]:
     # protovalidate overflows the stack on a message that is deep enough.
     checks: list[declared.Check] = [nesting.check_depth] if layout.holds_itself else []
     checks += declared.checks_of(layout)
-    if layout.reaches(rules) or layout.reaches(anys.is_any):
+    if layout.reaches(rules) or (layout.reaches(anys.is_any) and layout.registry.may_have(rules)):
         checks.append(check_table)
     layout.cache[rules] = checks
     return checks

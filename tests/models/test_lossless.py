@@ -145,3 +145,13 @@ def test_an_extension_that_generated_code_gains_later():
     message = kind.FromString(b"\x28\x07")
     assert dp.to_model(message).to_bytes() == b"\x28\x07"
     assert dp.to_json(message) == '{"[late]":7}'
+
+
+@pytest.mark.parametrize(
+    "data", [b"\x0b\x10\x05\x1a\x02\x08\x01\x0c", b"\x0b\x10\x06\x1a\x01x\x0c", b"\x48\x01"]
+)
+def test_a_message_set(data):
+    schema = dp.loads("""syntax = "proto2";
+        message Set { option message_set_wire_format = true; extensions 4 to max; }
+        message Item { optional int32 n = 1; extend Set { optional Item item = 5; } }""")
+    assert schema["Set"].model.from_bytes(data).to_bytes() == dp.to_bytes(schema["Set"].parse(data))
