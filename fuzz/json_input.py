@@ -42,7 +42,8 @@ def check(data: bytes) -> None:
         theirs = json_format.Parse(written, kind.message_class(), descriptor_pool=SCHEMA.pool)
     except json_format.ParseError:
         return
-    assert dp.to_json(theirs, partial=True) == written
+    # json_format changes the case of a FieldMask's letters beyond ASCII.
+    assert ('"mask"' in written and not written.isascii()) or dp.to_json(theirs) == written
 
 
 if __name__ == "__main__":
