@@ -84,8 +84,12 @@ class Pass(NamedTuple):
     size: Callable[[], int | None]
     errors: list[DecodeError]
 
+    @property
+    def stops_at_error(self) -> bool:
+        return self.options.on_error == "raise"
+
     def report(self, error: DecodeError) -> None:
-        if self.options.on_error == "raise":
+        if self.stops_at_error:
             raise error
         self.errors.append(error.with_traceback(None))
 

@@ -28,7 +28,7 @@ def to_dask(layout: Layout, source: Source, reading: ReadOptions, table: TableOp
     table = dataclasses.replace(table, threads=table.threads or 1)
     paths = [source.path(name) for name in source.matches()]
     meta = clear_known_categories(empty)  # type: ignore[no-untyped-call]
-    return dd.from_map(  # type: ignore[attr-defined, no-untyped-call]
+    return dd.from_map(  # type: ignore[no-untyped-call]
         _read_file, paths, args=[_Task(layout, reading, table)], meta=meta, label="records"
     )
 

@@ -71,7 +71,7 @@ class Records(Displayed):
                 except DecodeError as error:
                     run.report(chunk.place(index).locate(error))
                 except ValidationError as error:
-                    if run.options.on_error == "raise":
+                    if run.stops_at_error:
                         error.add_note(f"in {chunk.place(index)}")
                         raise
                     run.report(chunk.place(index).error(str(error)))

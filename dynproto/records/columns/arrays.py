@@ -41,7 +41,9 @@ def _bits(flags: Mask) -> Any:
 
 
 def scalar_type(scalar: Scalar) -> Any:
-    return pa.type_for_alias({str: "string", bytes: "binary"}.get(scalar.python) or scalar.dtype)
+    if scalar.bits:
+        return pa.type_for_alias(scalar.dtype)
+    return pa.string() if scalar.python is str else pa.binary()
 
 
 def numbers(kind: Any, values: Values) -> Any:

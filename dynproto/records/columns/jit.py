@@ -84,7 +84,7 @@ def _loader(kind: Any) -> Any:
     return intrinsic(load)
 
 
-copy: Callable[[BytesOut, int, Bytes, int, int], None] = intrinsic(_copy)
+copy: Any = intrinsic(_copy)
 """`target[at : at + size] = source[start : start + size]`, as one `memcpy`."""
 load32: Callable[[Bytes, int], int] = _loader(types.uint32)
 load64: Callable[[Bytes, int], int] = _loader(types.int64)

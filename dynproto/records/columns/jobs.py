@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from google.protobuf.message import Message
 
 from dynproto.errors import DecodeError
-from dynproto.records.chunks import Chunk, Pass, Reading
+from dynproto.records.chunks import Chunk, Pass, Reading, parse_record
 from dynproto.records.columns.jit import Ints
 from dynproto.records.columns.slices import Slices, offsets_of
 from dynproto.records.columns.splitters import SPLITTERS
@@ -32,6 +33,16 @@ class Job(NamedTuple):
     records: Slices
     doubted: set[int]
 
+    def judge(self, run: Pass, rows: set[int]) -> Iterator[tuple[int, Message | DecodeError]]:
+        """What upb makes of some rows, in order."""
+        for row in sorted(rows):
+            try:
+                yield row, parse_record(run, self.chunk, self.start + row)
+            except DecodeError as error:
+                yield row, error
+                if run.stops_at_error:
+                    return
+
 
 class Outcome(NamedTuple):
     result: Any
@@ -48,7 +59,7 @@ def convert_all(
         for piece in run.read(reading):
             if isinstance(piece, DecodeError):
                 yield partial(Outcome, None, [piece])
-                if run.options.on_error == "raise":
+                if run.stops_at_error:
                     return
                 continue
             sizes = _sizes(piece.records)
@@ -87,7 +98,7 @@ def _sizes(records: Sequence[Any]) -> Ints:
     if isinstance(records, Slices):
         return records.sizes
     if isinstance(records, ArrowRecords):
-        return np.diff(_arrow_offsets(records.array)).astype(np.int64)
+        return np.asarray(np.diff(_arrow_offsets(records.array)), np.int64)
     try:
         return np.fromiter(map(len, records), np.int64, len(records))
     except TypeError:

@@ -7,14 +7,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dynproto.convert import json_syntax, json_values
 from dynproto.convert.json_output import JsonDialect, json_dialect
 from dynproto.errors import DecodeError, Fault
 from dynproto.limits import MESSAGE_DEPTH, Depth, root_depth
-from dynproto.records.chunks import Pass, parse_record
+from dynproto.records.chunks import Pass
 from dynproto.records.columns import json_text
-from dynproto.records.columns.arrays import EnumCoder
+from dynproto.records.columns.arrays import EnumCoder, strings
 from dynproto.records.columns.batch import Batch
 from dynproto.records.columns.handover import json_of_each
 from dynproto.records.columns.jobs import Job, Outcome, convert_all
@@ -62,17 +63,13 @@ def _convert(run: Pass, style: LineStyle, job: Job) -> Outcome:
 def _mend(run: Pass, style: LineStyle, job: Job, lines: Slices, doubted: set[int]) -> Outcome:
     """Put the line that `to_json` writes in the place of each that is doubted."""
     pieces, errors, done = [], [], 0
-    for row in sorted(doubted):
+    for row, parsed in job.judge(run, doubted):
         pieces.append(lines.stretch(done, row))
-        done, index = row + 1, job.start + row
-        try:
-            message = parse_record(run, job.chunk, index)
-        except DecodeError as error:
-            if run.options.on_error == "raise":
-                raise
-            errors.append(error)
+        done = row + 1
+        if isinstance(parsed, DecodeError):
+            errors.append(parsed)
         else:
-            pieces.append(style.line(message, run.options, job.chunk, index))
+            pieces.append(style.line(parsed, run.options, job.chunk, job.start + row))
     pieces.append(lines.stretch(done, len(lines)))
     return Outcome(Lines(b"".join(pieces), len(lines) - len(errors)), errors)
 
@@ -132,13 +129,10 @@ def _ranks(keys: Values) -> Any:
     """Numbers that sort as the keys do."""
     if not is_span(keys.field):
         return keys.raw
-    import pyarrow as pa
     from pyarrow import compute
 
-    from dynproto.records.columns.arrays import strings
-
     coded = compute.dictionary_encode(strings(pa.binary(), keys.slices))
-    return np.from_dlpack(compute.rank(coded.dictionary))[np.from_dlpack(coded.indices)]
+    return np.frombuffer(compute.rank(coded.dictionary).take(coded.indices).buffers()[1], np.uint64)
 
 
 def _texts(values: Values, dialect: JsonDialect, depth: Depth) -> tuple[Slices, bool]:

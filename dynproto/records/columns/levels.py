@@ -299,7 +299,7 @@ def _repeated_keys(keys: Values, offsets: Offsets) -> Any:
     return marks != 0 if repeated.mark_repeated_keys(numbers, offsets, table, marks) else slice(0)
 
 
-def _indices_of(keys: Values, key: Any) -> Ints:
+def _indices_of(keys: Values, key: Any) -> Any:
     if not isinstance(key, str):
         return np.flatnonzero(keys.raw == key)
     wanted = key.encode(errors="surrogatepass")

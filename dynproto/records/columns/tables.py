@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynproto.errors import DecodeError
-from dynproto.records.chunks import Pass, parse_record
+from dynproto.records.chunks import Pass
 from dynproto.records.columns.batch import Batch
 from dynproto.records.columns.jobs import Job, Outcome, convert_all
 from dynproto.records.columns.levels import check_the_rest, root_messages
@@ -33,8 +33,14 @@ def _convert(run: Pass, plan: Plan, job: Job) -> Outcome:
         result, batch = _read(run, plan, job.records)
         if not (doubted := batch.doubted):
             return Outcome(result, [])
-    records, errors = _rewrite(run, job, doubted)
-    rows = np.arange(len(records))
+    rewritten, errors = {}, {}
+    for row, parsed in job.judge(run, doubted):
+        if isinstance(parsed, DecodeError):
+            errors[row] = parsed
+        else:
+            rewritten[row] = binary.serialize(run.layout, parsed, partial=True, deterministic=True)
+    records = job.records.replace(rewritten)
+    rows = np.arange(min(errors) if errors and run.stops_at_error else len(records))
     # What upb wrote needs no more doubts, but a table may be unable to hold it.
     while len(rows := rows[~np.isin(rows, list(errors))]):
         result, batch = _read(run, plan, records.take(rows))
@@ -52,18 +58,3 @@ def _read(run: Pass, plan: Plan, records: Slices) -> tuple[Any, Batch]:
     columns = [column.read(messages) for column in plan.columns]
     check_the_rest(batch)
     return pa.RecordBatch.from_arrays(columns, schema=plan.schema), batch
-
-
-def _rewrite(run: Pass, job: Job, rows: set[int]) -> tuple[Slices, dict[int, DecodeError]]:
-    """The records, with some as upb writes them once it has read them, and those it refuses."""
-    rewritten, errors = {}, {}
-    for row in sorted(rows):
-        try:
-            message = parse_record(run, job.chunk, job.start + row)
-        except DecodeError as error:
-            if run.options.on_error == "raise":
-                raise
-            errors[row] = error
-        else:
-            rewritten[row] = binary.serialize(run.layout, message, partial=True, deterministic=True)
-    return job.records.replace(rewritten), errors
