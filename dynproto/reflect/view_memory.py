@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import mmap
 import os
 import stat
@@ -23,7 +24,13 @@ def map_file(path: StrPath) -> memoryview:
         if mapping is None:
             if not _descriptors_to_spare():
                 return memoryview(file.readall())
-            mapping = _mappings[identity] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            try:
+                mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            except OSError as error:
+                if error.errno != errno.ENODEV:  # a file system without mappings
+                    raise
+                return memoryview(file.readall())
+            _mappings[identity] = mapping
         return memoryview(mapping)
 
 

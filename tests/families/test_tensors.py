@@ -147,7 +147,8 @@ BAD = [
     (tensor(data_type=0), "data_type", "'w': it is not set"),
     (tensor(data_type=99), "data_type", "99 is no element type"),
     (tensor(data_type=2, int32_data=[1, 256]), "int32_data", "value 1, 256, does not fit uint8"),
-    (tensor(data_type=10, int32_data=[1, 1 << 16]), "int32_data", "does not fit 16 bits"),
+    (tensor(data_type=10, int32_data=[1, 1 << 16]), "int32_data", "does not fit float16"),
+    (tensor(data_type=3, int32_data=[-1, -129]), "int32_data", "-129, does not fit int8"),
     (tensor(data_type=8, string_data=[b"a", b"\xff"]), "string_data", "UTF-8"),
     (sparse([1, 4]), "indices", "'w': index 1 is outside"),
     (sparse([2, 2]), "indices", "index 1 is not greater"),
@@ -232,7 +233,7 @@ def test_max_bytes_limits_only_what_is_filled_in():
         ([1j], W64, {}, "astype"),
         ([1.0], W64, {"states": [[1.0, 2.0]]}, "the values' shape"),
         (1.0, Sparse, {}, "cannot have the shape"),
-        ([1.0], ONNX["ModelProto"], {}, "got a onnx.ModelProto"),
+        ([1.0], ONNX["ModelProto"], {}, "got onnx.ModelProto"),
     ],
 )
 def test_what_cannot_be_written_is_refused(array, kind, options, reason):

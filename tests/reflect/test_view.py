@@ -1,4 +1,5 @@
 import copy
+import errno
 import gc
 import mmap
 import os
@@ -17,28 +18,11 @@ from dynproto.reflect.registry import as_message
 from dynproto.reflect.view import set_fields
 from dynproto.reflect.wire import encode_tag, encode_varint
 from tests.support.messages import random_messages
-from tests.support.views import check_view
+from tests.support.views import BULK, check_view
 
 BIG = bytes(range(256)) * 20
 TEXT = "naïve ☃ " * 600
 FLOATS = [float(n) for n in range(2000)]
-
-BULK = """
-syntax = "proto2";
-package bulk;
-message Bulk {
-  optional bytes blob = 1;
-  repeated float floats = 2;
-  map<string, bytes> blobs = 3;
-  map<string, Bulk> children = 4;
-  oneof choice { bytes picked = 5; Bulk nested = 6; int32 number = 7; }
-  optional group Part = 8 { optional bytes blob = 1; repeated sfixed64 wide = 2 [packed = true]; }
-  optional string text = 9 [default = "none"];
-  optional bytes far = 5000;
-  extensions 100 to 199;
-}
-extend Bulk { optional bytes extra = 100; repeated double extras = 101; optional Bulk more = 102; }
-"""
 
 
 def field(number, payload):
@@ -262,6 +246,15 @@ def test_mappings_are_shared_and_leave_file_descriptors_free(Bulk, tmp_path, mon
     monkeypatch.setattr(view_memory.os, "sysconf", lambda _: 2)
     assert Bulk.view(tmp_path / "a").blob.obj is first.obj
     assert Bulk.view(tmp_path / "b").blob.obj == field(1, BIG)
+
+
+def test_a_file_system_without_mappings(Bulk, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENODEV, "No such device")
+
+    (tmp_path / "a").write_bytes(field(1, BIG))
+    monkeypatch.setattr(view_memory.mmap, "mmap", refuse)
+    assert Bulk.view(tmp_path / "a").blob == BIG
 
 
 def test_a_file_over_two_gibibytes(Bulk, tmp_path):

@@ -5,6 +5,23 @@ from google.protobuf.message import DecodeError as Refused
 import dynproto as dp
 from dynproto.reflect.registry import as_message
 
+BULK = """
+syntax = "proto2";
+package bulk;
+message Bulk {
+  optional bytes blob = 1;
+  repeated float floats = 2;
+  map<string, bytes> blobs = 3;
+  map<string, Bulk> children = 4;
+  oneof choice { bytes picked = 5; Bulk nested = 6; int32 number = 7; }
+  optional group Part = 8 { optional bytes blob = 1; repeated sfixed64 wide = 2 [packed = true]; }
+  optional string text = 9 [default = "none"];
+  optional bytes far = 5000;
+  extensions 100 to 199;
+}
+extend Bulk { optional bytes extra = 100; repeated double extras = 101; optional Bulk more = 102; }
+"""
+
 
 def plain(message):
     """Everything that can be read from a message or a view, as values that compare."""

@@ -70,7 +70,7 @@ def from_numpy(
     if kind is None:
         raise EncodeError(wrong_type(layout, KINDS))
     if options and (unknown := options.keys() - (known := kind.write.__kwdefaults__ or {})):
-        raise EncodeError(f"a {layout.name} takes {' and '.join(known)}, not {min(unknown)}")
+        raise EncodeError(f"{layout.name} takes {' and '.join(known)}, not {min(unknown)}")
     message = layout.message_class()
     try:
         kind.write(message, _as_array(array), **options)
@@ -125,4 +125,4 @@ def layout_of_type(message_type: MessageType | type[Message]) -> Layout:
 def wrong_type(layout: Layout, expected: dict[str, Any]) -> str:
     if layout.name in expected:
         return f"this {layout.name} lacks the fields of the real one; use the bundled schema"
-    return f"expected one of {', '.join(expected)}; got a {layout.name}"
+    return f"expected one of {', '.join(expected)}; got {layout.name}"

@@ -6,7 +6,7 @@ import dataclasses
 import math
 import sys
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dynproto.errors import Fault
 from dynproto.families.tensors.base import Array
 from dynproto.reflect import wire
 from dynproto.reflect.fields import Field
-from dynproto.reflect.scalars import VARINT
+from dynproto.reflect.scalars import SCALARS, VARINT
 from dynproto.reflect.view_skeleton import merge_packed
 
 _NARROW_BITS = {
@@ -25,6 +25,9 @@ _NARROW_BITS = {
 }
 _BIG_ENDIAN = sys.byteorder == "big"
 _VARINTS_AT_ONCE = 1 << 16
+_SHORT = 32
+_DTYPES = {name: np.dtype(scalar.dtype) for name, scalar in SCALARS.items() if scalar.bits}
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class Element:
 
     def codes(self, flat: Array) -> Array:
         """The bit patterns of elements of at most 8 bytes."""
-        codes = flat.view(f"u{self.dtype.itemsize}")
+        codes = flat.view(_UNSIGNED[self.dtype.itemsize])
         return codes & (1 << self.bits) - 1 if self.bits < 8 else codes
 
     def from_numbers(self, values: Any, field: Field) -> Array:
@@ -58,20 +61,16 @@ class Element:
         numbers = to_array(values, field)
         if numbers.dtype == self.dtype or self.parts == 2:
             return numbers.view(self.dtype)
-        if self.is_float:
-            return self.from_codes(to_codes(numbers, self.bits, field))
         if self.name == "bool":
             return numbers.astype(bool)
-        low = 0 if self.name.startswith("u") else -(1 << self.bits - 1)
-        _check_range(numbers, low, low + (1 << self.bits) - 1, self.name, field)
-        return self.from_codes(numbers.astype(f"u{self.dtype.itemsize}"))
+        return self.from_codes(narrow(numbers, self.name, self.bits, field))
 
     def to_numbers(self, flat: Array, field: Field) -> Array:
         """The reverse of `from_numbers`."""
-        assert field.scalar is not None
-        if field.scalar.python is float:
-            return flat.view(field.scalar.dtype)
-        return (self.codes(flat) if self.is_float else flat).astype(field.scalar.dtype)
+        dtype = _DTYPES[field.type_name]
+        if dtype.kind == "f":
+            return flat.view(dtype)
+        return (self.codes(flat) if self.is_float else flat).astype(dtype)
 
 
 @cache
@@ -90,7 +89,13 @@ def element(name: str) -> Element:
 
 
 def element_name(array: Array) -> str:
-    return "object" if array.dtype.kind in "OSTU" else array.dtype.name
+    return "object" if array.dtype.kind in "OSTU" else _name_of(array.dtype)
+
+
+@lru_cache(maxsize=128)
+def _name_of(dtype: np.dtype[Any]) -> str:
+    # NumPy works the name out anew each time, which takes longer than writing a small tensor.
+    return dtype.name
 
 
 def flatten(array: Array) -> Array:
@@ -103,21 +108,33 @@ def to_bytes(flat: Array) -> bytes:
 
 
 def to_array(values: Any, field: Field) -> Array:
-    assert field.scalar is not None
-    return np.asarray(values, field.scalar.dtype)
+    dtype = _DTYPES[field.type_name]
+    # upb takes longer to make a short array than a list. A Python float would alter some NaNs.
+    if len(values) <= _SHORT and not math.isnan(sum(listed := values[:])):
+        return np.array(listed, dtype)
+    return np.asarray(values, dtype)
 
 
-def to_codes(numbers: Array, bits: int, field: Field) -> Array:
-    """Bit patterns from wider integers. Some writers extend their sign."""
-    _check_range(numbers, -(1 << bits - 1), (1 << bits) - 1, f"{bits} bits", field)
-    return numbers.astype(np.uint16 if bits > 8 else np.uint8)
+def narrow(numbers: Array, name: str, bits: int, field: Field) -> Array:
+    """The bit patterns of an element type, from wider integers that must all fit it."""
+    low, high, dtype = _room(name, bits)
+    # Read as unsigned, a negative number is large, so one pass mostly settles it.
+    # argmax has a fraction of the overhead of max.
+    unsigned = numbers.view(_UNSIGNED[numbers.itemsize])
+    if len(numbers) and unsigned.item(unsigned.argmax()) > high:
+        for index in numbers.argmin(), numbers.argmax():
+            if not low <= numbers.item(index) <= high:
+                reason = f"value {index}, {numbers[index]}, does not fit {name}"
+                raise Fault(reason).inside(field.name)
+    return numbers.astype(dtype)
 
 
-def _check_range(numbers: Array, low: int, high: int, room: str, field: Field) -> None:
-    # argmin has a fraction of the overhead of min.
-    for index in (numbers.argmin(), numbers.argmax()) if len(numbers) else ():
-        if not low <= numbers.item(index) <= high:
-            raise Fault(f"value {index}, {numbers[index]}, does not fit {room}").inside(field.name)
+@cache
+def _room(name: str, bits: int) -> tuple[int, int, np.dtype[Any]]:
+    """Some writers extend the sign of a bit pattern, so it may be signed or not."""
+    low = 0 if name.startswith("uint") else -(1 << bits - 1)
+    high = (1 << bits - name.startswith("int")) - 1
+    return low, high, _UNSIGNED[packed_size(1, bits)]
 
 
 def packed_size(count: int, bits: int) -> int:

@@ -103,7 +103,7 @@ def _from_raw(element: Element, raw: Any, count: int) -> Array:
 def _from_typed(tensor: Any, kind: DataType, values: Any, count: int) -> Array:
     field = layout_of(tensor).by_name[kind.field]
     if kind.typed_is_packed:
-        packed = elements.to_codes(elements.to_array(values, field), 8, field)
+        packed = elements.narrow(elements.to_array(values, field), "a byte", 8, field)
         return _from_raw(kind.element, packed, count)
     if not kind.element.is_string:
         return kind.element.from_numbers(values, field)

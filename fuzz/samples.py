@@ -1,0 +1,32 @@
+"""The message types and seeds of the wire harnesses. An input's first byte picks its type."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import atheris
+
+import dynproto as dp
+from tests.support.messages import random_messages
+from tests.support.views import BULK
+
+EVERY = dp.load(Path(__file__).resolve().parents[1] / "tests/support")
+TYPES = [
+    *(EVERY[name] for name in ("Everything", "Lists", "Maps", "Legacy")),
+    dp.loads(BULK)["Bulk"],
+]
+
+
+def run(check: Callable[[dp.MessageType, bytes], None]) -> None:
+    def check_input(data: bytes) -> None:
+        if data:
+            check(TYPES[data[0] % len(TYPES)], data[1:])
+
+    with tempfile.TemporaryDirectory() as seeds:
+        for choice, kind in enumerate(TYPES):
+            for index, message in enumerate(random_messages(kind, 40, wild=True)):
+                seed = bytes([choice]) + message.SerializePartialToString()
+                Path(seeds, f"{choice}-{index}").write_bytes(seed)
+        atheris.Setup([sys.argv[0], "-max_len=400", *sys.argv[1:], seeds], check_input)
+        atheris.Fuzz()
