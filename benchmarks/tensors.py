@@ -151,6 +151,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder))
         open_files(Path(folder))
+        view = Model.view(Path(folder, "model.onnx"))
+        compare("512 MB model: display its view", lambda: (repr(view), view._repr_html_()), {})
 
 
 if __name__ == "__main__":

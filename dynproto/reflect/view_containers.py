@@ -96,7 +96,7 @@ class MapView(Mapping[Any, Any]):
         return key in self._values
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._values)
+        yield from self._values
 
     def __repr__(self) -> str:
         shown = [f"{reprlib.repr(key)}: {reprlib.repr(self[key])}" for key in islice(self, _SHOWN)]

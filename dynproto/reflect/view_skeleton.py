@@ -152,7 +152,7 @@ class Skeleton:
         found = self._spans.get(value.encode() if isinstance(value, str) else value)
         return None if found is None else self.data[found]
 
-    def runs(self, message: protobuf.Message, field: Field, values: Any) -> list[memoryview]:
+    def runs(self, message: protobuf.Message, field: Field, values: Any) -> list[memoryview[Any]]:
         """The numbers of a fixed-width list, in the runs they came in; none if it has no token."""
         code = _CODES[field.type_name]
         per_token = TOKEN_SIZE // struct.calcsize(code)
