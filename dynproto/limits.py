@@ -17,6 +17,7 @@ MAX_DEPTH = 200
 """Levels in all, through Any. An Any and its payload count once."""
 
 TOO_DEEP = f"nested past protobuf's depth limit of {MESSAGE_DEPTH} levels in one message"
+PAST_MAX_DEPTH = "nested past the depth limit; pass a larger max_depth to allow it"
 OUT_OF_STACK = "nested to a depth that Python's recursion limit does not allow"
 
 
@@ -36,7 +37,7 @@ class Depth:
         if self.in_message <= 0:
             raise TooDeep(TOO_DEEP)
         if self.in_all <= 0:
-            raise TooDeep("nested past the depth limit; pass a larger max_depth to allow it")
+            raise TooDeep(PAST_MAX_DEPTH)
         return _depth(self.in_message - 1, self.in_all - 1)
 
     @cached_property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import dynproto as dp
@@ -21,7 +20,7 @@ def validate(paths: Sequence[str], schema: SchemaFlags, reading: InputFlags) -> 
     """Problems are the output, one to a line; the verdict on each file is a remark."""
     message_type, failed = load_type(schema), False
     for path in paths:
-        with open_source(path, reading) as source, _with_its_files(source, message_type):
+        with open_source(path, reading) as source:
             check, problems = _Check(source, message_type), 0
             for problem in check.problems():
                 say(problem)
@@ -30,15 +29,6 @@ def validate(paths: Sequence[str], schema: SchemaFlags, reading: InputFlags) -> 
         failed |= problems > 0
     if failed:
         sys.exit(Status.BAD_DATA.value)
-
-
-def _with_its_files(source: Source, message_type: dp.MessageType) -> AbstractContextManager[None]:
-    """An ONNX model's external data is checked too. Other types need not wait for NumPy."""
-    if not message_type.name.startswith("onnx."):
-        return nullcontext()
-    from dynproto.families.tensors.rules import external_data
-
-    return external_data(source.folder)
 
 
 class _Check:
@@ -76,7 +66,7 @@ class _Check:
 
     def _in_message(self, message: Any, place: str) -> Iterator[str]:
         try:
-            found = dp.violations(message, **self.limit)
+            found = dp.violations(message, base_dir=self.source.folder, **self.limit)
         except dp.DecodeError as error:
             yield f"{place}: {wording(error)}"
             return

@@ -98,8 +98,7 @@ def _unknown_numbers(message: Message) -> list[int]:
 
 
 def _of_view(layout: Layout, holder: view.View) -> Contents:
-    _, skeleton_message = object.__getattribute__(holder, "_state")
-    return Contents(layout, view.set_fields(holder), _unknown_numbers(skeleton_message))
+    return Contents(layout, view.set_fields(holder), _unknown_numbers(view.outline_of(holder)))
 
 
 def _of_model(layout: Layout, model: Any) -> Contents:

@@ -119,7 +119,7 @@ class _Dump:
                     yield self._line(layout, piece, payload)
                 start = piece.end
         except wire.WireError as error:
-            if remains := self._remains(start, end):
+            if remains := wire.remains(self.data, start, end):
                 last = self._line(layout, remains, payload, cut=True)
                 last.spans.append(Span("warning", f" ({error.reason})"))
             else:
@@ -130,17 +130,6 @@ class _Dump:
                 yield leaf("faint", f"{ELLIPSIS} {more:,} more of field {_label(layout, number)}")
         if last:
             yield last
-
-    def _remains(self, start: int, end: int) -> wire.WireField | None:
-        """A field or a group that does not end, as far as it goes."""
-        with suppress(wire.WireError):
-            tag, position = wire.read_varint(self.data, start, end, max_size=5)
-            number, wire_type = tag >> 3, tag & 7
-            if wire_type == LENGTH:
-                position = wire.read_varint(self.data, position, end, max_size=5)[1]
-            if 0 < number < 1 << 29 and wire_type in (LENGTH, GROUP_START) and position < end:
-                return wire.WireField(number, wire_type, start, position, end, end)
-        return None
 
     def _line(
         self,

@@ -79,14 +79,11 @@ def _first_refused(
 
 
 def _what_is_left(data: memoryview, error: wire.WireError, end: int) -> wire.WireField | None:
-    """A field that cannot be read to its end, as far as it goes: the cut may lie deeper."""
     if error.number is None:
         return None
-    with suppress(wire.WireError):
-        tag, position = wire.read_varint(data, error.offset, end)
-        if tag == error.number << 3 | LENGTH:
-            position = wire.read_varint(data, position, end)[1]
-            return wire.WireField(error.number, LENGTH, error.offset, position, end, end)
+    left = wire.remains(data, error.offset, end)
+    if left and (left.number, left.wire_type) == (error.number, LENGTH):
+        return left
     return wire.WireField(error.number, -1, error.offset, end, end, end)
 
 

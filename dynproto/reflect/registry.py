@@ -170,6 +170,15 @@ def layout_of(message: Message) -> Layout:
     return _generated_layouts.setdefault(kind, _generated_registry.layout(kind.DESCRIPTOR))
 
 
+def layout_of_type(message_type: Any) -> Layout:
+    """The layout of a `MessageType` or of a message class."""
+    message_class = getattr(message_type, "message_class", message_type)
+    if not (isinstance(message_class, type) and issubclass(message_class, Message)):
+        given = type(message_type).__name__
+        raise TypeError(f'expected a message type, such as schema["Name"], got a {given}')
+    return layout_of(message_class())
+
+
 @runtime_checkable
 class StandIn(Protocol):
     """What can be passed in place of a message: a model or a view."""

@@ -135,6 +135,11 @@ def set_fields(view: View) -> list[tuple[Field, Any]]:
     return _listed(view, decode=False)
 
 
+def outline_of(view: View) -> Message:
+    """The message behind a view: it has the unknown fields, but tokens for large values."""
+    return _state(view)[1]
+
+
 def path_of(view: View) -> str | None:
     """The file that a view was opened on, as an absolute path."""
     return _state(view)[0].path

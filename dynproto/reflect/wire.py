@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -136,6 +137,18 @@ def _group_end(data: Buffer, number: int, position: int, end: int, levels: int) 
             return field
         position = field.end
     raise WireError(f"cut short: group {number} never ends", position)
+
+
+def remains(data: Buffer, start: int, end: int) -> WireField | None:
+    """A field or a group that does not end, as far as it goes: the cut may lie deeper."""
+    with suppress(WireError):
+        tag, position = read_varint(data, start, end, max_size=5)
+        number, wire_type = tag >> 3, tag & 7
+        if wire_type == LENGTH:
+            position = read_varint(data, position, end, max_size=5)[1]
+        if 0 < number < 1 << 29 and wire_type in (LENGTH, GROUP_START) and position < end:
+            return WireField(number, wire_type, start, position, end, end)
+    return None
 
 
 def unknown_bytes(message: Message) -> bytes:

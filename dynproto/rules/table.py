@@ -9,14 +9,28 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 from dynproto.errors import Violation
+from dynproto.files import StrPath
 from dynproto.hooks import RULES
 from dynproto.reflect.layout import Layout
 
 Rule = Callable[[Any], Iterable[Violation]]
 _Rule = TypeVar("_Rule", bound=Rule)
+
+
+class Folder(NamedTuple):
+    """Where the message being checked came from, for rules on the files that it names."""
+
+    path: StrPath
+    opened: dict[str, memoryview]
+
+
+folder: ContextVar[Folder | None] = ContextVar("folder", default=None)
+_import_rule = cache(pkgutil.resolve_name)
 
 
 class RuleTable:
@@ -30,7 +44,7 @@ class RuleTable:
 
     def rules_of(self, layout: Layout) -> list[Rule]:
         named = self.rules.get(layout.name, ())
-        return [pkgutil.resolve_name(rule) if isinstance(rule, str) else rule for rule in named]
+        return [_import_rule(rule) if isinstance(rule, str) else rule for rule in named]
 
 
 _current = RuleTable({name: (target,) for name, target in RULES.items()})

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
+from contextvars import copy_context
+
 from google.protobuf.message import Message
 
 from dynproto.errors import Fault, ValidationError, Violation
+from dynproto.files import StrPath
 from dynproto.hooks import Displayed
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.reflect import anys, nesting
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, layout_of, unchecked_message
 from dynproto.reflect.traverse import visit
+from dynproto.reflect.view import View, path_of
 from dynproto.rules import declared, table
 
 
@@ -20,10 +25,21 @@ class Violations(Displayed, list[Violation]):
     __slots__ = ()
 
 
-def violations(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Violations:
-    """The broken rules: `required`, buf.validate, the families' and your own, inside Any too."""
+def violations(
+    message: MessageLike, *, base_dir: StrPath | None = None, max_depth: int = MAX_DEPTH
+) -> Violations:
+    """The broken rules: `required`, buf.validate, the families' and your own, inside Any too.
+
+    `base_dir` is where ONNX's external files are looked for. A view of a file knows its own.
+    """
     if not isinstance(message, Message):
+        if base_dir is None and isinstance(message, View) and (path := path_of(message)):
+            base_dir = os.path.dirname(path)
         message = unchecked_message(message)
+    if base_dir is not None:
+        context = copy_context()
+        context.run(table.folder.set, table.Folder(base_dir, {}))
+        return context.run(violations, message, max_depth=max_depth)
     layout, depth, rules = layout_of(message), root_depth(max_depth), table.current()
     found = Violations()
     try:
@@ -55,8 +71,10 @@ def _plan(layout: Layout, rules: table.RuleTable) -> list[declared.Check]:
     return checks
 
 
-def validate(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> None:
+def validate(
+    message: MessageLike, *, base_dir: StrPath | None = None, max_depth: int = MAX_DEPTH
+) -> None:
     """Raise a `ValidationError` that lists every violation, if there is any."""
-    if found := violations(message, max_depth=max_depth):
+    if found := violations(message, base_dir=base_dir, max_depth=max_depth):
         name = layout_of(unchecked_message(message)).name
         raise ValidationError(f"the {name} breaks {len(found)} rule{'s' * (len(found) > 1)}", found)

@@ -15,7 +15,7 @@ from dynproto.families.tensors.base import MAX_BYTES, Array, Kind, Reading
 from dynproto.files import StrPath
 from dynproto.path import FieldPath, Step
 from dynproto.reflect.layout import Layout, per_layout
-from dynproto.reflect.registry import MessageLike, layout_of, unchecked_message
+from dynproto.reflect.registry import MessageLike, layout_of, layout_of_type, unchecked_message
 from dynproto.reflect.view import View
 
 if TYPE_CHECKING:
@@ -111,15 +111,6 @@ def check_states(kind: Kind, states: bool) -> None:
 @per_layout
 def _kind_of(layout: Layout) -> Kind | None:
     return KINDS.get(layout.name) if is_genuine(layout) else None
-
-
-def layout_of_type(message_type: MessageType | type[Message]) -> Layout:
-    if isinstance(message_type, type) and issubclass(message_type, Message):
-        return layout_of(message_type())
-    layout = getattr(message_type, "layout", None)
-    if not isinstance(layout, Layout):
-        raise TypeError(f"expected a message type, got a {type(message_type).__name__}")
-    return layout
 
 
 def wrong_type(layout: Layout, expected: dict[str, Any]) -> str:

@@ -14,12 +14,11 @@ from dynproto.errors import DecodeError, Error, UnknownNameError
 from dynproto.families.signatures import is_genuine
 from dynproto.families.tensors import arrays, gradient
 from dynproto.families.tensors.base import MAX_BYTES, Array, Kind, Reading
-from dynproto.families.tensors.rules import external_data
 from dynproto.files import StrPath
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import binary
 from dynproto.reflect.layout import Layout
-from dynproto.reflect.registry import layout_of
+from dynproto.reflect.registry import layout_of, layout_of_type
 from dynproto.reflect.view import open_view, path_of
 from dynproto.reflect.view_memory import map_file
 from dynproto.reflect.wire import Buffer
@@ -75,10 +74,8 @@ class Tensors(Mapping[str, Array]):
         return [self._read(entry) for entry in self._entries.get(name, ())]
 
     def violations(self) -> Violations:
-        """What `dynproto.violations` finds, and external data that is missing or short."""
-        path, base_dir = path_of(self.view), self._options.base_dir
-        with external_data(os.path.dirname(path) if path and base_dir is None else base_dir):
-            return violations(self.view)
+        """The rules that the file breaks, its external data included."""
+        return violations(self.view, base_dir=self._options.base_dir)
 
     def _read(self, entry: _Entry) -> Array:
         try:
@@ -119,7 +116,7 @@ def open_tensors(
 
     The options are those of `to_numpy`.
     """
-    layout = arrays.layout_of_type(message_type)
+    layout = layout_of_type(message_type)
     if layout.name not in _LISTS or not is_genuine(layout):
         raise DecodeError(arrays.wrong_type(layout, _LISTS))
     folder = None if base_dir is None else os.path.realpath(base_dir)

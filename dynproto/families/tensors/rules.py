@@ -5,29 +5,20 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from dynproto.errors import Fault, Violation
 from dynproto.families.signatures import family_rule
 from dynproto.families.tensors import base, external, gradient, onnx, onnx_sparse, tensorflow
 from dynproto.families.tensors.base import Reading, Shape
-from dynproto.files import StrPath
 from dynproto.path import FieldPath
+from dynproto.rules import table
 from dynproto.rules.table import Rule
 
-_reading: ContextVar[Reading | None] = ContextVar("reading", default=None)
 
-
-@contextmanager
-def external_data(base_dir: StrPath | None) -> Iterator[None]:
-    """Lets the rules look at external files, since a message does not know its folder."""
-    token = _reading.set(None if base_dir is None else Reading(base_dir=base_dir, opened={}))
-    try:
-        yield
-    finally:
-        _reading.reset(token)
+def _with_files() -> Reading | None:
+    folder = table.folder.get()
+    return folder and Reading(base_dir=folder.path, opened=folder.opened)
 
 
 def _tensor_rule(name: str) -> Callable[[Callable[[Any], None]], Rule]:
@@ -70,7 +61,7 @@ def check_onnx_tensor(tensor: Any) -> None:
 
 
 def _check_external(tensor: Any, kind: onnx.DataType, shape: Shape) -> None:
-    size, options = onnx.raw_size(kind.element, math.prod(shape)), _reading.get()
+    size, options = onnx.raw_size(kind.element, math.prod(shape)), _with_files()
     if options is None:
         external.place_of(tensor, size)
     else:
@@ -79,7 +70,7 @@ def _check_external(tensor: Any, kind: onnx.DataType, shape: Shape) -> None:
 
 @_tensor_rule("onnx.sparse_tensor")
 def check_onnx_sparse_tensor(sparse: Any) -> None:
-    shape, options = onnx_sparse.dense_shape(sparse), _reading.get()
+    shape, options = onnx_sparse.dense_shape(sparse), _with_files()
     if sparse.indices.data_location == external.EXTERNAL and options is None:
         return
     # Indices that cannot be read are reported by their own rule.

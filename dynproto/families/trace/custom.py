@@ -18,7 +18,7 @@ from dynproto.reflect import binary
 from dynproto.reflect.anys import URL_PREFIX
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
-from dynproto.reflect.registry import layout_of
+from dynproto.reflect.registry import layout_of_type
 from dynproto.reflect.traverse import Visit, visit
 
 _Class = TypeVar("_Class", bound="type[Custom]")
@@ -179,10 +179,7 @@ def register(representation: Any) -> Callable[[_Class], _Class]:
     The type is a `MessageType` or a generated class. Defining the same class again, as running
     a notebook cell twice does, replaces it.
     """
-    message_class = getattr(representation, "message_class", representation)
-    if not (isinstance(message_class, type) and issubclass(message_class, Message)):
-        raise TypeError('expected a message type, as in @trace.register(schema["MyType"])')
-    layout = layout_of(message_class())
+    layout = layout_of_type(representation)
 
     def decorate(cls: _Class) -> _Class:
         _check_class(cls, layout)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from dynproto.errors import Fault
+from dynproto.limits import PAST_MAX_DEPTH
 from dynproto.path import Step
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def traverse(
                 if not seeds:
                     results.append(finish(node, ()))
                 elif (len(ancestors) + 2) * LEVELS_PER_TYPE > max_depth:
-                    raise Fault("nested past the depth limit; pass a larger max_depth to allow it")
+                    raise Fault(PAST_MAX_DEPTH)
                 else:
                     ancestors.append((node, pending, results))
                     seeds.reverse()
