@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import length_hint
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.protobuf import message as protobuf
@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 
 from dynproto.convert import formats
 from dynproto.errors import DecodeError
+from dynproto.records.bundles import Prefixed
 from dynproto.records.options import ReadOptions
 from dynproto.reflect import binary
 from dynproto.reflect.layout import Layout
@@ -134,16 +135,18 @@ def parse_each(run: Pass, chunk: Chunk, start: int = 0) -> Iterator[tuple[int, M
             yield index, message
 
 
-def parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Message]:
-    """As `parse_each`, but upb runs on its own for as long as nothing needs a second look."""
-    layout, options, start = run.layout, run.options, 0
+def parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Iterable[Message]]:
+    """As `parse_each`, but in runs, and with upb on its own while nothing needs a second look."""
+    layout, options, records, done = run.layout, run.options, chunk.records, 0
     checked = options.strict or (not options.partial and layout.can_be_incomplete)
     if chunk.framed and not checked:
-        records = iter(chunk.records)
-        try:
-            yield from map(layout.from_string, records)
-            return
-        except protobuf.DecodeError:
-            start = len(chunk.records) - length_hint(records) - 1
-    for _, message in parse_each(run, chunk, start):
-        yield message
+        with suppress(protobuf.DecodeError):
+            if isinstance(records, Prefixed) and records.bundle_size > 1:
+                for messages in records.bundles(layout):
+                    yield messages
+                    done += len(messages)
+            else:
+                for message in map(layout.from_string, records):
+                    yield (message,)
+                    done += 1
+    yield (message for _, message in parse_each(run, chunk, done))

@@ -6,10 +6,13 @@ import os
 import re
 import struct
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from google_crc32c import value as crc32c
 
+from dynproto.records.bundles import Prefixed
 from dynproto.records.compression import compression_named
 from dynproto.records.window import Window
 from dynproto.reflect import wire
@@ -48,8 +51,8 @@ class Framing(ABC):
     def frame(self, record: bytes) -> bytes: ...
 
     @abstractmethod
-    def split(self, data: bytes, position: int, max_size: int) -> tuple[list[bytes], int]:
-        """The records up to the first that is not whole and sound, and where that one starts."""
+    def split(self, data: bytes, position: int, max_size: int) -> tuple[Sequence[bytes], int]:
+        """Some records that are whole and sound, none if the first is not, and their end."""
 
     @abstractmethod
     def measure(self, data: bytes, position: int) -> Frame | None:
@@ -66,26 +69,25 @@ class Delimited(Framing):
     def frame(self, record: bytes) -> bytes:
         return wire.encode_varint(len(record)) + record
 
-    def split(self, data: bytes, position: int, max_size: int) -> tuple[list[bytes], int]:
-        records: list[bytes] = []
-        limit = len(data)
-        try:
+    def split(self, data: bytes, position: int, max_size: int) -> tuple[Sequence[bytes], int]:
+        frames: list[bytes] = []
+        first = position
+        with suppress(IndexError, wire.WireError):
+            # No record that ends within this limit can be too large.
+            limit = min(len(data), _read_length(data, position)[1] + max_size)
             while True:
-                size = data[position]
-                if size < 0x80:
-                    start = position + 1
-                elif (second := data[position + 1]) < 0x80:
-                    size, start = size + (second - 1) * 0x80, position + 2
+                low = data[position]
+                if low < 0x80:
+                    end = position + (low + 1)
+                elif (high := data[position + 1]) < 0x80:
+                    end = position + low + _ADDED_BY_SECOND_BYTE[high]
                 else:
-                    size, start = _read_length(data, position)
-                end = start + size
-                if end > limit or size > max_size:
+                    end = sum(_read_length(data, position))
+                if end > limit:
                     break
-                records.append(data[start:end])
+                frames.append(data[position:end])
                 position = end
-        except (IndexError, wire.WireError):
-            pass
-        return records, position
+        return Prefixed(frames, position - first), position
 
     def measure(self, data: bytes, position: int) -> Frame | None:
         try:
@@ -102,6 +104,7 @@ class Delimited(Framing):
 
 
 _LENGTH_BYTES = 5
+_ADDED_BY_SECOND_BYTE = [2 + (high << 7) - 0x80 for high in range(0x80)]
 
 
 def _read_length(data: bytes, position: int) -> tuple[int, int]:
@@ -115,7 +118,7 @@ class TFRecord(Framing):
         size = len(record).to_bytes(8, "little")
         return b"".join((size, _CRC.pack(_checksum(size)), record, _CRC.pack(_checksum(record))))
 
-    def split(self, data: bytes, position: int, max_size: int) -> tuple[list[bytes], int]:
+    def split(self, data: bytes, position: int, max_size: int) -> tuple[Sequence[bytes], int]:
         records: list[bytes] = []
         limit = len(data) - _CRC.size
         while (start := position + HEADER_SIZE) <= limit:

@@ -57,7 +57,8 @@ class Records(Displayed):
 
     def __iter__(self) -> Iterator[Any]:
         run = self._begin_pass()
-        return chain.from_iterable(parse_chunk(run, chunk) for chunk in run.chunks())
+        runs = chain.from_iterable(parse_chunk(run, chunk) for chunk in run.chunks())
+        return chain.from_iterable(runs)
 
     def models(self) -> Iterator[Any]:
         """Each record as a validated pydantic model."""

@@ -9,6 +9,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from dynproto.errors import Error
 from dynproto.files import StrPath
 from dynproto.records.chunks import Chunk, Piece, Place, Reading
 from dynproto.records.streams import read_stream
+from dynproto.records.window import Window
 
 _BLOCK_SIZE = 64 << 10
 _ITEMS_AT_ONCE = 1 << 16
@@ -71,6 +73,11 @@ def _blocks(read: Callable[[int], bytes], reading: Reading) -> Iterator[bytes]:
         yield block
 
 
+def _rewind(file: io.FileIO, reading: Reading, count: int) -> None:
+    file.seek(-count, os.SEEK_CUR)
+    reading.advance(-count)
+
+
 class Files(Source):
     def __init__(self, patterns: Iterable[StrPath]) -> None:
         self.names = tuple(os.path.expanduser(os.fsdecode(pattern)) for pattern in patterns)
@@ -106,7 +113,8 @@ class Files(Source):
         self._begin_pass()
         for name in self.matches():
             with open(self.path(name), "rb", buffering=0) as file:
-                yield from read_stream(_blocks(file.read, reading), name, reading)
+                rewind = partial(_rewind, file, reading) if file.seekable() else None
+                yield from read_stream(Window(_blocks(file.read, reading), rewind), name, reading)
 
 
 class Stream(Source):
@@ -139,7 +147,7 @@ class Stream(Source):
                 position += len(block)
             return bytes(block)
 
-        yield from read_stream(_blocks(read, reading), self._name, reading)
+        yield from read_stream(Window(_blocks(read, reading)), self._name, reading)
 
 
 class Items(Source):

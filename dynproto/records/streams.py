@@ -20,8 +20,8 @@ from dynproto.records.options import ReadOptions
 from dynproto.records.window import Window
 
 
-def read_stream(blocks: Iterator[bytes], file: str | None, reading: Reading) -> Iterator[Piece]:
-    options, window = reading.options, Window(blocks)
+def read_stream(window: Window, file: str | None, reading: Reading) -> Iterator[Piece]:
+    options = reading.options
     # A TFRecord's first length may look like the start of compressed data.
     if not is_tfrecord_header(window.peek(HEADER_SIZE)):
         compression = options.compression or detect_compression(window, file or "")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+Rewind = Callable[[int], object]
+"""Makes the next block begin so many bytes earlier."""
 
 
 class BrokenStream(Exception):
@@ -12,8 +15,8 @@ class BrokenStream(Exception):
 class Window:
     """Holds `data`, of which all from `position` on is unread. It grows only by what arrives."""
 
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: Iterator[bytes], rewind: Rewind | None = None) -> None:
+        self._blocks, self._rewind = blocks, rewind
         self._dropped = 0
         self.data = b""
         self.position = 0
@@ -35,6 +38,10 @@ class Window:
         have = self.available
         if have >= size:
             return True
+        if self._rewind and have < self.read_ahead:
+            # Reading a record's start again is cheaper than copying a whole block after it.
+            self._rewind(have)
+            have = 0
         parts = [self.data[self.position :]] if have else []
         found = False
         try:
@@ -44,6 +51,8 @@ class Window:
                 found = found or have >= size or (until is not None and until in block)
                 if found and have >= self.read_ahead:
                     break
+            else:
+                self._rewind = None
         except BrokenStream as error:
             self.failure = str(error)
         self._dropped += self.position

@@ -20,7 +20,7 @@ from dynproto.records.progress import progress_bar
 from dynproto.records.sources import ArrowRecords
 from dynproto.reflect.layout import Layout
 
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 4 << 20
 _MOST_CELLS = 1 << 21
 """Rows times fields. A row takes room for every field, even if its record is empty."""
 
