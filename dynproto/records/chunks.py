@@ -18,6 +18,8 @@ from dynproto.reflect.layout import Layout
 
 Splitter = Callable[[bytes, int, int], tuple[Sequence[bytes], int]]
 
+_NOT_ONE_VALUE = ("not valid JSON: EOF", "not valid JSON: trailing characters")
+
 
 class Place(NamedTuple):
     """Where a record starts. The offset counts bytes after decompression."""
@@ -34,6 +36,8 @@ class Place(NamedTuple):
     def locate(self, inner: DecodeError) -> DecodeError:
         """The error of one record as an error of the stream. It holds on to no data."""
         reason, offset = inner.reason, self.offset
+        if self.line and reason.startswith(_NOT_ONE_VALUE):
+            reason = f"{reason.partition(';')[0]}; a line must hold one whole record and end in LF"
         if offset is None:
             offset = inner.offset
         elif inner.offset is not None:

@@ -39,9 +39,6 @@ class _Task:
     reading: ReadOptions
     table: TableOptions
 
-    def __dask_tokenize__(self) -> object:
-        return self
-
 
 def _read_file(path: str, task: _Task, columns: Sequence[str] | None = None) -> Any:
     """Dask passes `columns` when a computation needs only some."""

@@ -72,6 +72,7 @@ CASES = [
     ("a.jsonl", b'{"n":1}\n\n{"n":"x"}\n{"n":3}', "line 3.*: n: ", 1, 9, [1, 3]),
     ("a.jsonl", b'{"n":1}\n{"n":', "not valid JSON", 1, 8, [1]),
     ("a.jsonl", b'{"n":1}\n' + b"x" * 200_000 + b'\n{"n":3}', "max_record_size", 1, 8, [1, 3]),
+    ("a.json", b'{"n":1}\r{"n":2}\r', "one whole record and end in LF", 0, 0, []),
     ("a.jsonl.gz", gzip.compress(b'{"n":1}\n{"n"')[:-4], "cut short", 1, 8, [1]),
     ("a.txt", b'{"n":1}\n{"n":2}\n', 'pass framing="jsonl"', 0, 0, []),
     ("a.zst", b"\x28\xb5\x2f\xfd" + bytes(9), "Zstandard", 0, 0, []),
@@ -109,13 +110,16 @@ def test_bad_items(leaf, read, items):
     assert [error.record for error in records.errors] == [1]
 
 
-def test_errors_far_into_a_file_keep_their_place_and_order(leaf, read, monkeypatch):
+def test_errors_far_into_a_file_keep_their_place_and_order(leaf, read, monkeypatch, tmp_path):
     monkeypatch.setattr("dynproto.records.columns.jobs.BATCH_BYTES", 4096)
     bad = {5, 21_845, 29_999}
     data = framed("delimited", *(b"\x08\x80" if n in bad else n % 100 for n in range(30_000)))
-    records = leaf.records(data, on_error="skip")
-    assert read(records) == [n % 100 for n in range(30_000) if n not in bad]
-    assert [(e.record, e.offset) for e in records.errors] == [(n, 3 * n) for n in sorted(bad)]
+    (tmp_path / "a.bin").write_bytes(data + b"\x02\x08")
+    for source in (tmp_path / "a.bin", gzip.compress(data + b"\x02\x08")):
+        records = leaf.records(source, on_error="skip")
+        assert read(records) == [n % 100 for n in range(30_000) if n not in bad]
+        places = [(n, 3 * n) for n in [*sorted(bad), 30_000]]
+        assert [(error.record, error.offset) for error in records.errors] == places
 
 
 def test_the_first_bad_record_is_the_one_that_is_raised(every):

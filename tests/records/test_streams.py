@@ -16,7 +16,7 @@ import pytest
 from google.protobuf import proto
 
 import dynproto as dp
-from tests.support.tables import check_json_lines, check_table
+from tests.support.tables import check_json_lines, check_table, length_field
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +182,20 @@ def test_an_open_file_is_read_from_where_it_stood(leaf, leaves):
 )
 def test_items_are_whole_records(leaf, leaves, container):
     assert_reads(leaf.records(container(list(map(dp.to_bytes, leaves)))), leaves)
+
+
+def test_small_records_are_messages_like_any_other(every):
+    deep = b""
+    for _ in range(100):
+        deep = length_field(5, deep)
+    items = [b"\x48\x01"] * 40 + [deep] + [b"\x48\x02"] * 40
+    everything, names = every["Everything"], list(every)
+    dp.write_records(file := io.BytesIO(), map(everything.parse, items))
+    messages = list(everything.records(file.getvalue()))
+    messages[0].number = 9
+    assert list(map(dp.to_bytes, messages)) == [b"\x48\x09", *items[1:]]
+    assert pickle.loads(pickle.dumps(messages[1])) == everything(number=1)
+    assert list(dp.load(every)) == names
 
 
 def test_a_generator_may_reuse_its_buffer(leaf):

@@ -18,11 +18,9 @@ from dynproto.records.columns.splitters import SPLITTERS
 from dynproto.records.parallel import run_in_order
 from dynproto.records.progress import progress_bar
 from dynproto.records.sources import ArrowRecords
-from dynproto.reflect.layout import Layout
 
 BATCH_BYTES = 4 << 20
 _MOST_CELLS = 1 << 21
-"""Rows times fields. A row takes room for every field, even if its record is empty."""
 
 
 class Job(NamedTuple):
@@ -50,10 +48,9 @@ class Outcome(NamedTuple):
 
 
 def convert_all(
-    run: Pass, convert: Callable[[Job], Outcome], threads: int | None, most_rows: int | None = None
+    run: Pass, convert: Callable[[Job], Outcome], threads: int | None, most_rows: int
 ) -> Iterator[Any]:
     """The result of each batch, in order."""
-    rows = most_rows or _most_rows(run.layout)
 
     def jobs(reading: Reading) -> Iterator[Callable[[], Outcome]]:
         for piece in run.read(reading):
@@ -63,7 +60,7 @@ def convert_all(
                     return
                 continue
             sizes = _sizes(piece.records)
-            for start, stop in _cuts(sizes, rows):
+            for start, stop in _cuts(sizes, most_rows):
                 yield partial(pack_and_convert, piece, start, sizes[start:stop])
 
     def pack_and_convert(chunk: Chunk, start: int, sizes: Ints) -> Outcome:
@@ -78,8 +75,9 @@ def convert_all(
                 yield result
 
 
-def _most_rows(layout: Layout) -> int:
-    return max(_MOST_CELLS // max(len(layout.fields), 32), 1)
+def rows_for(width: int) -> int:
+    """The most rows in a batch. A row takes room in every column, even if its record is empty."""
+    return max(_MOST_CELLS // max(width, 32), 1)
 
 
 def _cuts(sizes: Ints, most_rows: int) -> Iterator[tuple[int, int]]:

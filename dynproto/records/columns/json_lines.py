@@ -18,7 +18,7 @@ from dynproto.records.columns import json_text
 from dynproto.records.columns.arrays import EnumCoder, strings
 from dynproto.records.columns.batch import Batch
 from dynproto.records.columns.handover import json_of_each
-from dynproto.records.columns.jobs import Job, Outcome, convert_all
+from dynproto.records.columns.jobs import Job, Outcome, convert_all, rows_for
 from dynproto.records.columns.json_text import Part
 from dynproto.records.columns.levels import (
     DEEPEST,
@@ -40,7 +40,9 @@ _SHALLOW_LEVELS, _FEW_MESSAGES = 4, 16
 
 
 def scanned_lines(run: Pass, style: LineStyle, threads: int | None) -> Iterator[Lines]:
-    return convert_all(run, partial(_convert, run, style), threads)
+    return convert_all(
+        run, partial(_convert, run, style), threads, rows_for(len(run.layout.fields))
+    )
 
 
 def _convert(run: Pass, style: LineStyle, job: Job) -> Outcome:

@@ -32,6 +32,8 @@ class Plan(NamedTuple):
     schema: Any
     columns: list[Column]
     wanted: Wanted
+    width: int
+    """The number of columns, nested ones included."""
 
 
 class _Trail(NamedTuple):
@@ -57,7 +59,7 @@ def plan_table(layout: Layout, options: TableOptions) -> Plan:
     else:
         columns = {layout.descriptor.name: Column(pa.bool_(), _true_if_present)}
     schema = pa.schema([(name, column.type) for name, column in columns.items()])
-    return Plan(schema, list(columns.values()), wanted)
+    return Plan(schema, list(columns.values()), wanted, planner.count)
 
 
 def _parse_path(text: str) -> tuple[Step, ...]:
@@ -76,7 +78,7 @@ def _wanted(paths: list[list[str]]) -> Wanted:
 
 class _Planner:
     def __init__(self, options: TableOptions) -> None:
-        self._options, self._count = options, 0
+        self._options, self.count = options, 0
 
     def all_fields(self, layout: Layout, trail: _Trail) -> dict[str, Column]:
         """The column of a oneof stands before its members."""
@@ -86,8 +88,8 @@ class _Planner:
     def path(self, layout: Layout, steps: Sequence[Step], trail: _Trail) -> Column:
         """The column that some steps lead to from messages."""
         name, *rest = steps
-        self._count += 1
-        if self._count > self._options.max_columns:
+        self.count += 1
+        if self.count > self._options.max_columns:
             raise Error(
                 f"a table of {trail.layouts[0].name} has over {self._options.max_columns:,} "
                 "columns; choose some with columns, or pass a larger max_columns"

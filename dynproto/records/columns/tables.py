@@ -12,7 +12,7 @@ import pyarrow as pa
 from dynproto.errors import DecodeError
 from dynproto.records.chunks import Pass
 from dynproto.records.columns.batch import Batch
-from dynproto.records.columns.jobs import Job, Outcome, convert_all
+from dynproto.records.columns.jobs import Job, Outcome, convert_all, rows_for
 from dynproto.records.columns.levels import check_the_rest, root_messages
 from dynproto.records.columns.plan import Plan, plan_table
 from dynproto.records.columns.slices import Slices
@@ -24,7 +24,8 @@ def read_batches(run: Pass, options: TableOptions) -> tuple[Any, Iterator[Any]]:
     """The schema, and record batches that are read as they are asked for."""
     plan = plan_table(run.layout, options)
     convert = partial(_convert, run, plan)
-    return plan.schema, convert_all(run, convert, options.threads, options.batch_size)
+    most_rows = options.batch_size or rows_for(plan.width)
+    return plan.schema, convert_all(run, convert, options.threads, most_rows)
 
 
 def _convert(run: Pass, plan: Plan, job: Job) -> Outcome:
