@@ -5,20 +5,17 @@ from __future__ import annotations
 import os
 import threading
 from datetime import datetime, timedelta
-from functools import partial
 from types import GenericAlias
 from typing import Any
 
 import pydantic
-from pydantic_core import core_schema
 
-from dynproto.convert.running import run_once
-from dynproto.errors import Fault, printable
-from dynproto.limits import root_depth
-from dynproto.models import dumping, instances, reports, validation
+from dynproto.errors import printable
+from dynproto.models import instances
 from dynproto.models.base import Model
-from dynproto.models.made import ModelClass, publish
+from dynproto.models.core_schemas import Codec
 from dynproto.models.names import attribute_names
+from dynproto.models.pickling import ModelClass, publish
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 
@@ -101,7 +98,7 @@ def _field_info(field: Field, name: str) -> Any:
     elif not field.required:
         options["default"] = instances.unset_value(field)
     info = pydantic.Field(repr=not field.redacted, **options)
-    info.metadata.append(_Codec(field))
+    info.metadata.append(Codec(field))
     return info
 
 
@@ -136,33 +133,3 @@ def _document(kind: Any, layout: Layout) -> None:
         kind.model_fields[name].description = doc or None
         lines += [f"    {name}: {field!r}", *(f"        {line}" for line in doc.splitlines())]
     kind.__doc__ = printable("\n".join(lines if layout.fields else lines[:1]))
-
-
-class _Codec:
-    """Gives pydantic a field's validator and serializer, in place of its annotation's."""
-
-    def __init__(self, field: Field) -> None:
-        self.field = field
-
-    def __repr__(self) -> str:
-        return repr(self.field)
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
-        field, depth = self.field, root_depth()
-        check = validation.field_check(field.owner, field)
-        check = partial(run_once, check) if field.message else check
-
-        def validate(value: Any) -> Any:
-            try:
-                return check(value, depth)
-            except Fault as fault:
-                raise reports.report(field.owner, [fault.inside(redacted=field.redacted)]) from None
-
-        def serialize(value: Any, info: Any) -> Any:
-            return dumping.dump_field(field, value, info)
-
-        serializer = core_schema.plain_serializer_function_ser_schema(serialize, info_arg=True)
-        return core_schema.no_info_plain_validator_function(validate, serialization=serializer)
-
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
-        return {}  # the model describes its fields itself

@@ -13,6 +13,7 @@ from dynproto.limits import root_depth
 from dynproto.models import instances
 from dynproto.models.instances import Instance
 from dynproto.models.names import attribute_names
+from dynproto.models.reading import read_value
 from dynproto.models.selection import select
 from dynproto.models.validation import takes_null
 from dynproto.models.writing import write_model
@@ -38,38 +39,72 @@ def _dialect(by_alias: bool | None) -> json_output.JsonDialect:
 
 def dump_model(model: Any, handler: Any, info: SerializationInfo) -> Any:
     """The serializer of a whole model."""
-    layout = model.__dynproto__
-    if not instances.is_subclassed(type(model)) or (layout.well_known and info.mode_is_json()):
-        chosen = select(model, info.include, info.exclude)
-        if info.mode_is_json():
-            return json_syntax.parse_own(json_bytes(chosen, info.by_alias))
-        return run_conversion(_python_fields, chosen, info)
-    # A subclass may have fields and serializers of its own, so pydantic goes field by field.
-    fields = {name: field for field, name in attribute_names(layout).items()}
+    if not isinstance(model, Instance):
+        return handler(model)  # in a union, this tells pydantic to try the next type
+    well_known = model.__dynproto__.well_known
+    if instances.is_subclassed(type(model)) and not well_known:
+        return _field_by_field(model, handler, info)
+    chosen = select(model, info.include, info.exclude)
+    if info.mode_is_json():
+        return json_syntax.parse_own(json_bytes(chosen, info.by_alias))
+    # A dict of these two's fields would be read back as their content.
+    dump = _python_value if well_known in ("Struct", "Value") else _python_fields
+    return instances.with_room(dump, chosen, info)
+
+
+def _field_by_field(model: Any, handler: Any, info: SerializationInfo) -> dict[str, Any]:
+    """A subclass may have fields, defaults and serializers of its own, which pydantic knows."""
+    fields = {name: field for field, name in attribute_names(model.__dynproto__).items()}
+    filled, declared = instances.set_names(model), type(model).model_fields
+    model.model_fields_set.update(filled)
+    dumps = handler(model)
+    for name, value in select(model.__dict__, info.include, info.exclude).items():
+        # To `exclude_defaults`, -0.0 is 0.0.
+        if info.exclude_defaults and name in filled and value == 0 == declared[name].default:
+            dumps.setdefault(name, value)
     out = {}
-    for name, dumped in handler(model).items():
+    for name, dumped in dumps.items():
         field = fields.get(name)
         if field is None:
             out[name] = dumped
-        elif info.mode_is_json():
-            if instances.is_set(field, model.__dict__[name]):
-                out[_dialect(info.by_alias).key(field)] = dumped
-        elif dumped is not None or not takes_null(field):
-            out[field.json_name if info.by_alias else name] = dumped
+        elif not info.mode_is_json():
+            if dumped is not None or not takes_null(field):
+                out[_python_key(field, name, info)] = dumped
+        elif (
+            name in filled
+            or dumped != _unset_json(field)
+            or _has_own_default(field, declared[name])
+        ):
+            out[_dialect(info.by_alias).key(field)] = dumped
     return out
+
+
+def _has_own_default(field: Field, declared: Any) -> bool:
+    """Then a zero that is left out would not come back."""
+    return not field.has_presence and declared.get_default(
+        call_default_factory=True, validated_data={}
+    ) != instances.unset_value(field)
+
+
+def _unset_json(field: Field) -> Any:
+    return None if field.has_presence else json_syntax.plain(_dialect(None).default(field))
+
+
+def _python_key(field: Field, name: str, info: SerializationInfo) -> str:
+    return _dialect(True).key(field) if info.by_alias else name
 
 
 def dump_field(field: Field, value: Any, info: SerializationInfo) -> Any:
     """The serializer of one field."""
     chosen = select(value, info.include, info.exclude)
     if not info.mode_is_json():
-        return run_conversion(_python_field, field, chosen, info)
-    dialect = _dialect(info.by_alias)
+        return instances.with_room(_python_field, field, chosen, info) if field.message else chosen
     if not instances.is_set(field, chosen):
-        return None if field.has_presence else json_syntax.plain(dialect.default(field))
+        return _unset_json(field)
     values = {attribute_names(field.owner)[field]: chosen}
     alone = instances.new_instance(instances.class_of(field.owner), values)
-    return json_syntax.parse_own(json_bytes(alone, info.by_alias))[dialect.key(field)]
+    tree = json_syntax.parse_own(json_bytes(alone, info.by_alias))
+    return tree[_dialect(info.by_alias).key(field)]
 
 
 def _python_fields(model: Any, info: SerializationInfo) -> dict[str, Any]:
@@ -84,7 +119,7 @@ def _python_fields(model: Any, info: SerializationInfo) -> dict[str, Any]:
                 continue
             if info.exclude_unset and name not in model.model_fields_set:
                 continue
-        out[field.json_name if info.by_alias else name] = _python_field(field, value, info)
+        out[_python_key(field, name, info)] = _python_field(field, value, info)
     return out
 
 
@@ -100,15 +135,18 @@ def _python_field(field: Field, value: Any, info: SerializationInfo) -> Any:
 def _python_value(value: Any, info: SerializationInfo) -> Any:
     if not isinstance(value, Instance):
         return value
-    if value.__dynproto__.well_known in ("Struct", "ListValue", "Value", "Any"):
-        # A dict of their fields would be read back as their content.
-        return write_model(value, root_depth())
-    return _python_fields(value, info)
+    layout, depth = value.__dynproto__, root_depth()
+    if layout.well_known in (None, "FieldMask"):
+        return _python_fields(value, info)
+    # Only the message itself can stand for one that has no natural value.
+    message = write_model(value, depth)
+    natural = message if anys.is_any(layout) else read_value(layout, message, depth)
+    return message if isinstance(natural, Instance) else natural
 
 
 def _python_payload(value: Any, info: SerializationInfo) -> Any:
     dumped = _python_value(value, info)
-    if not isinstance(value, Instance) or anys.is_any(value.__dynproto__):
+    if not instances.is_payload(value):
         return dumped
     wraps = bool(value.__dynproto__.well_known)
     for type_url in reversed(instances.type_urls(value)):

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeGuard, TypeVar
 
 from google.protobuf import any_pb2
 from google.protobuf.message import Message
 
+from dynproto.convert.running import run_once
+from dynproto.errors import Error, Fault
 from dynproto.hooks import hook
 from dynproto.models.names import attribute_names
-from dynproto.reflect.anys import URL_PREFIX
+from dynproto.reflect.anys import URL_PREFIX, is_any
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
 
@@ -19,7 +22,9 @@ UNKNOWN = "__unknown__"
 """The wire form of the message's unknown fields."""
 TYPE_URLS = "__type_urls__"
 """The URL of each Any that the model was in, outermost first, unless it was one of the default."""
-HIDDEN_KEYS = (UNKNOWN, TYPE_URLS)
+_HIDDEN_KEYS = (UNKNOWN, TYPE_URLS)
+
+_Result = TypeVar("_Result")
 
 
 class Instance:
@@ -66,6 +71,21 @@ def new_instance(kind: Any, values: dict[str, Any]) -> Any:
     return model
 
 
+def hidden_state(model: Instance) -> dict[str, Any]:
+    return {key: model.__dict__[key] for key in _HIDDEN_KEYS if key in model.__dict__}
+
+
+def without_hidden(model: Any) -> Any:
+    for key in _HIDDEN_KEYS:
+        model.__dict__.pop(key, None)
+    return model
+
+
+def is_payload(value: object) -> TypeGuard[Instance]:
+    """Whether what an Any field holds is an opened payload, and not the Any itself."""
+    return isinstance(value, Instance) and not is_any(value.__dynproto__)
+
+
 def type_urls(model: Instance) -> tuple[str, ...]:
     return model.__dict__.get(TYPE_URLS) or (URL_PREFIX + model.__dynproto__.name,)
 
@@ -94,3 +114,16 @@ def is_set(field: Field, value: Any) -> bool:
     if field.has_presence:
         return value is not None
     return bool(value) or (type(value) is float and math.copysign(1, value) < 0)
+
+
+def set_names(model: Instance) -> set[str]:
+    names, values = attribute_names(model.__dynproto__).items(), model.__dict__
+    return {name for field, name in names if is_set(field, values.get(name))}
+
+
+def with_room(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Run what recurses through a model, which may be deep, or even hold itself."""
+    try:
+        return run_once(function, *arguments)
+    except Fault as fault:
+        raise Error(f"the model is {fault.reason}") from None

@@ -6,9 +6,10 @@ import copy
 from typing import Any
 
 from dynproto.convert import json_output, json_values, json_well_known
-from dynproto.models import instances, schema_rules
+from dynproto.models import instances, json_schema_rules
+from dynproto.models.core_schemas import inner_schema, is_declared_again
+from dynproto.models.json_schema_rules import Schema
 from dynproto.models.names import attribute_names
-from dynproto.models.schema_rules import Schema
 from dynproto.reflect.enums import EnumLayout
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
@@ -50,21 +51,27 @@ def model_schema(kind: Any, core_schema: Any, handler: Any) -> Schema:
 
 
 def _add_own_fields(schema: Schema, kind: Any, core_schema: Any, writer: _Writer) -> None:
-    """Add what pydantic says of a subclass's fields; it says no more than a title of ours."""
-    while core_schema["type"] != "model-fields":
-        if "schema" not in core_schema:
-            return
-        core_schema = core_schema["schema"]
-    own = writer.generator.generate_inner(core_schema)
+    """Add what pydantic says of a subclass, and of the fields that it declares."""
+    own = writer.generator.model_schema(inner_schema(core_schema, "model"))
     names = attribute_names(kind.__dynproto__).items()
-    keys = {key: writer.key(field) for field, name in names for key in (name, field.name)}
-    for key, described in own.get("properties", {}).items():
-        if key not in keys or described.keys() - {"title", "default", "description"}:
-            schema["properties"][keys.get(key, key)] = described
-    required = [*schema.get("required", ()), *(keys.get(k, k) for k in own.get("required", ()))]
-    schema.update({"required": list(dict.fromkeys(required))} if required else {})
-    schema["title"] = kind.model_config.get("title") or kind.__name__
-    schema["additionalProperties"] = kind.model_config.get("extra") != "forbid"
+    fields = {key: (field, name) for field, name in names for key in (name, field.name)}
+    for key, described in own.pop("properties", {}).items():
+        if key not in fields:
+            schema["properties"][key] = described
+        elif is_declared_again(kind, fields[key][1]):
+            _tighten(schema["properties"], writer.key(fields[key][0]), fields[key][0], described)
+    needed = (writer.key(fields[k][0]) if k in fields else k for k in own.pop("required", ()))
+    if required := list(dict.fromkeys([*schema.get("required", ()), *needed])):
+        schema["required"] = required
+    schema.update({"additionalProperties": True, **own})
+
+
+def _tighten(properties: Schema, key: str, field: Field, declared: Schema) -> None:
+    if field.message and not field.message.well_known:
+        properties[key] = declared
+    elif field.scalar and field.scalar.python is not bytes and not field.repeated:
+        # The JSON is still ProtoJSON's, so only the constraints are taken.
+        properties[key] |= {k: v for k, v in declared.items() if k not in ("type", "anyOf")}
 
 
 class _Writer:
@@ -97,7 +104,7 @@ class _Writer:
             "properties": {self.key(field): self.field(field) for field in layout.fields},
             "additionalProperties": False,
         }
-        needed = schema_rules.needed_names(layout)
+        needed = json_schema_rules.needed_names(layout)
         if required := [self.key(f) for f in layout.fields if f.required or f.name in needed]:
             schema["required"] = required
         exclusions = [
@@ -105,6 +112,8 @@ class _Writer:
             for name, members in layout.oneofs.items()
             if len(members) > 1 or name in needed
         ]
+        for names, is_needed in json_schema_rules.message_oneofs(layout):
+            exclusions.append(_one_of([self.key(layout.by_name[n]) for n in names], is_needed))
         return _described(
             schema | ({"allOf": exclusions} if exclusions else {}), layout, layout.name
         )
@@ -115,17 +124,17 @@ class _Writer:
             schema: Schema = {
                 "type": "object",
                 "propertyNames": _key_schema(field.key, rules),
-                "additionalProperties": self.value(field, schema_rules.of_items(rules, "map")),
+                "additionalProperties": self.value(field, json_schema_rules.of_items(rules, "map")),
             }
         elif field.repeated:
             schema = {
                 "type": "array",
-                "items": self.value(field, schema_rules.of_items(rules, "repeated")),
+                "items": self.value(field, json_schema_rules.of_items(rules, "repeated")),
             }
         else:
             schema = self.value(field, rules)
         if field.repeated:
-            schema |= schema_rules.container_keywords(field, rules)
+            schema |= json_schema_rules.container_keywords(field, rules)
         if field.descriptor.GetOptions().deprecated:
             schema["deprecated"] = True
         return _described(schema, field.owner, field.full_name)
@@ -134,7 +143,7 @@ class _Writer:
         if field.enum:
             return _enum_schema(field.enum, rules)
         if field.scalar:
-            return schema_rules.constrain(_scalar_schema(field.scalar), field.scalar, rules)
+            return json_schema_rules.constrain(_scalar_schema(field.scalar), field.scalar, rules)
         child = field.message
         assert child is not None
         if child.well_known == "wrapper":
@@ -142,7 +151,7 @@ class _Writer:
         if child.well_known:
             return self.message(child)
         # The child's own schema states its rules, which this field may turn off.
-        return {"type": "object"} if schema_rules.is_ignored(rules) else self.refer(child)
+        return {"type": "object"} if json_schema_rules.is_ignored(rules) else self.refer(child)
 
 
 def _described(schema: Schema, layout: Layout, full_name: str) -> Schema:
@@ -175,12 +184,14 @@ def _digits(scalar: Scalar) -> str:
 
 def _key_schema(key: Scalar, rules: Any) -> Schema:
     if key.python is str:
-        return schema_rules.constrain({"type": "string"}, key, schema_rules.of_items(rules, "keys"))
+        return json_schema_rules.constrain(
+            {"type": "string"}, key, json_schema_rules.of_items(rules, "keys")
+        )
     return {"enum": ["true", "false"]} if key.python is bool else {"pattern": _digits(key)}
 
 
 def _enum_schema(enum: EnumLayout, rules: Any) -> Schema:
-    numbers, only_known = schema_rules.allowed_numbers(enum, rules)
+    numbers, only_known = json_schema_rules.allowed_numbers(enum, rules)
     allowed = [name for name, number in enum.numbers.items() if number in numbers]
     names: Schema = {"type": "null"} if enum.is_null else {"type": "string", "enum": allowed}
     if enum.closed or only_known:

@@ -13,7 +13,7 @@ from dynproto.convert.codegen import Function
 from dynproto.convert.readers import Dialect, Reader, fields_reader
 from dynproto.limits import Depth
 from dynproto.models import instances
-from dynproto.models.instances import UNKNOWN, Instance, UnknownAny
+from dynproto.models.instances import UNKNOWN, UnknownAny
 from dynproto.models.names import attribute_names
 from dynproto.reflect import anys, wire
 from dynproto.reflect.fields import Field
@@ -69,7 +69,7 @@ class _ModelDialect(Dialect):
             type_url = packed.type_url
             read_payload = by_url[type_url]
             model = read_payload and read_payload(packed, depth)
-            if not isinstance(model, Instance) or anys.is_any(model.__dynproto__):
+            if not instances.is_payload(model):
                 return UnknownAny(type_url, packed.value)
             inner = instances.type_urls(model) if type_url.endswith("/" + layout.name) else ()
             instances.set_type_urls(model, (type_url, *inner))

@@ -10,11 +10,10 @@ import pydantic
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from dynproto.errors import NOTHING, REDACTED, EncodeError, Fault, Violation, printable
+from dynproto.models.names import fields_by_key
 from dynproto.path import FieldPath, Step
 from dynproto.reflect.layout import Layout
 from dynproto.rules.declared import MISSING
-
-_MOST_FAULTS = 1000
 
 
 class Broken(Fault):
@@ -34,7 +33,7 @@ class Faults(Fault):
 
     def __init__(self, faults: list[Fault]) -> None:
         super().__init__(faults[0].reason)
-        self.faults = [each for fault in faults for each in flatten(fault)][:_MOST_FAULTS]
+        self.faults = [each for fault in faults for each in flatten(fault)]
 
     def inside(self, *steps: Step, redacted: bool = False) -> Self:
         for fault in self.faults:
@@ -87,11 +86,24 @@ def report(
 ) -> pydantic.ValidationError:
     """One error of faults, and of the errors that pydantic has found itself."""
     lines = [details(each) for fault in faults for each in flatten(fault)]
-    for error in earlier:
-        field = layout.by_name.get(error["loc"][0]) if error["loc"] else None
-        got = REDACTED if field and field.redacted else error["input"]
-        lines.append(_details(error["type"], error["msg"], error["loc"], got))
+    lines += [_made_safe(layout, error) for error in earlier]
     return pydantic.ValidationError.from_exception_data(layout.descriptor.name, lines)
+
+
+def _made_safe(layout: Layout, error: Any) -> InitErrorDetails:
+    """One of pydantic's errors, under the field's proto name, and fit to be sent as JSON."""
+    loc = [printable(step) if isinstance(step, str) else step for step in error["loc"]]
+    field = fields_by_key(layout).get(loc[0]) if loc else None
+    loc[:1] = [field.name] if field else loc[:1]
+    # A key that is unknown may be a secret's, misspelt.
+    masked = field.redacted if field else error["type"] == "extra_forbidden"
+    got = REDACTED if masked else error["input"]
+    if "url" not in error:
+        return _details(error["type"], error["msg"], loc, got)
+    line: InitErrorDetails = {"type": error["type"], "loc": tuple(loc), "input": _shown(got)}
+    if "ctx" in error:
+        line["ctx"] = error["ctx"]
+    return line
 
 
 class Unwritable(pydantic.ValidationError, EncodeError):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dynproto.models import instances
-from dynproto.models.instances import HIDDEN_KEYS, Instance
+from dynproto.models.instances import Instance
 
 _Selection = dict[Any, Any] | None
 
@@ -16,10 +16,8 @@ def select(value: Any, include: Any, exclude: Any) -> Any:
     if include is None and exclude is None:
         return value
     if isinstance(value, Instance):
-        hidden = {key: value.__dict__[key] for key in HIDDEN_KEYS if key in value.__dict__}
-        return instances.new_instance(
-            type(value), select(value.__dict__, include, exclude) | hidden
-        )
+        chosen = select(value.__dict__, include, exclude)
+        return instances.new_instance(type(value), chosen | instances.hidden_state(value))
     if isinstance(value, dict):
         return dict(_chosen(value.items(), _as_dict(include), _as_dict(exclude)))
     if isinstance(value, list):

@@ -8,12 +8,15 @@ value, and reports every fault that it finds.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
-from dynproto.convert import assembly, builders, json_values, packing, python_values
+from dynproto.convert import builders, json_values, packing, python_values
 from dynproto.convert.json_input import JsonFlavour
 from dynproto.convert.natural import NULL
 from dynproto.errors import Fault, suggest
@@ -35,21 +38,45 @@ _JSON = JsonFlavour.of(False, True)
 _FLOAT32 = struct.Struct("<f")
 
 
+_options: ContextVar[Mapping[str, Any]] = ContextVar("options", default=MappingProxyType({}))
+
+
+@contextmanager
+def told(options: Mapping[str, Any]) -> Iterator[None]:
+    """pydantic does not tell a field's validator the options of the call."""
+    token = _options.set(options)
+    try:
+        yield
+    finally:
+        _options.reset(token)
+
+
 def is_fields(data: Any) -> bool:
     """A Struct message passes for a mapping too."""
-    return type(data) is dict or (isinstance(data, Mapping) and not is_message_like(data))
+    return type(data) is dict or (not is_message_like(data) and isinstance(data, Mapping))
+
+
+def has_attributes(data: Any) -> bool:
+    """Whether `from_attributes` takes it."""
+    plain = type(data).__module__ in ("builtins", "datetime", "collections")
+    return not plain and not is_message_like(data)
+
+
+def _attributes(layout: Layout, data: Any) -> dict[str, Any]:
+    found = {}
+    for field, name in attribute_names(layout).items():
+        value = getattr(data, field.name, None)
+        found[field.name] = getattr(data, name, None) if value is None else value
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def takes_null(field: Field) -> bool:
     return not field.repeated and _JSON.takes_null(field)
 
 
-@per_layout
-def null_keys(layout: Layout) -> list[str]:
-    return [key for key, field in fields_by_key(layout).items() if takes_null(field)]
-
-
-def sort_keys(layout: Layout, data: Mapping[Any, Any], faults: list[Fault]) -> dict[Any, Any]:
+def sort_keys(
+    layout: Layout, data: Mapping[Any, Any], faults: list[Fault], nulls: bool = True
+) -> dict[Any, Any]:
     """The data by proto name. Keys that are no field's stay; faults between fields are noted."""
     by_key, out = fields_by_key(layout), {}
     for key, value in data.items():
@@ -60,12 +87,14 @@ def sort_keys(layout: Layout, data: Mapping[Any, Any], faults: list[Fault]) -> d
             first = next(other for other in data if by_key.get(other) is field)
             faults.append(builders.given_twice(first, key).inside(field.name))
         else:
-            out[field.name] = NULL if value is None and takes_null(field) else value
+            out[field.name] = NULL if value is None and nulls and takes_null(field) else value
     if len(out) > 1 and layout.oneofs:
-        faults += [
-            Broken("oneof", f.reason).inside(*f.steps) for f in builders.clashes(layout, out)
-        ]
+        faults += oneof_faults(layout, out)
     return out
+
+
+def oneof_faults(layout: Layout, values: Mapping[str, Any]) -> list[Fault]:
+    return [Broken("oneof", f.reason).inside(*f.steps) for f in builders.clashes(layout, values)]
 
 
 @per_layout
@@ -79,10 +108,12 @@ def _model_check(layout: Layout) -> Check:
 
     def check(data: Any, depth: Depth) -> Any:
         if type(data) is not dict:
-            if isinstance(data, kind):
+            if issubclass(type(data), kind):
                 return data
             if not is_fields(data):
-                return plain_model(layout, data, depth)
+                if not (has_attributes(data) and _options.get().get("from_attributes")):
+                    return plain_model(layout, data, depth)
+                data = _attributes(layout, data)
         depth, values = depth.deeper, unset.copy()
         for name, make in containers:
             values[name] = make()
@@ -90,10 +121,11 @@ def _model_check(layout: Layout) -> Check:
         given = sort_keys(layout, data, faults)
         for key, value in given.items():
             try:
-                if key not in plan:
+                if key in plan:
+                    name, check_field = plan[key]
+                    values[name] = check_field(value, depth)
+                elif _options.get().get("extra") != "ignore":
                     raise _unknown_key(layout, key)
-                name, check_field = plan[key]
-                values[name] = check_field(value, depth)
             except Fault as fault:
                 field = layout.by_name.get(key)
                 _note(faults, fault.inside(str(key), redacted=bool(field and field.redacted)))
@@ -102,7 +134,9 @@ def _model_check(layout: Layout) -> Check:
         if faults:
             raise Faults(faults)
         model = instances.new_instance(kind, values)
-        object.__setattr__(model, "__pydantic_fields_set__", {plan[key][0] for key in given})
+        object.__setattr__(
+            model, "__pydantic_fields_set__", {plan[k][0] for k in given if k in plan}
+        )
         return model
 
     return check
@@ -128,7 +162,7 @@ def _as_message(layout: Layout, value: Any, depth: Depth) -> Any:
     if layout.well_known == "wrapper" and not is_message_like(value) and type(value) is not dict:
         return layout.message_class(value=_scalar_check(layout.fields[0])(value, depth.deeper))
     flavour = _JSON if isinstance(value, str) and layout.well_known != "Value" else CAREFUL_MODELS
-    message = assembly.construct(layout, builders.builder(layout, flavour)(value, depth))
+    message = builders.build_message(builders.builder, layout, flavour, value, depth.deeper)
     if absent := list(checks.missing_required(layout, message, depth.deeper)):
         raise Faults([missing().inside(*path.steps) for path in absent])
     return message
@@ -141,7 +175,10 @@ def _message_check(layout: Layout) -> Check:
     def check_well_known(value: Any, depth: Depth) -> Any:
         if layout.well_known == "FieldMask" and not isinstance(value, str):
             return check(value, depth)
-        return reading.read_value(layout, _as_message(layout, value, depth), depth.deeper)
+        held = reading.read_value(layout, _as_message(layout, value, depth), depth.deeper)
+        if isinstance(held, Instance) and is_fields(value):
+            raise Fault(f"out of range for a {layout.name}")
+        return held
 
     if anys.is_any(layout):
         return _any_check(layout, check_well_known)
@@ -157,7 +194,7 @@ def _any_check(layout: Layout, check_message: Check) -> Check:
     open_typed = packing.typed_opener(layout, choose)
 
     def check(value: Any, depth: Depth) -> Any:
-        if isinstance(value, Instance) and not anys.is_any(value.__dynproto__):
+        if instances.is_payload(value):
             return value
         if not is_fields(value) or not value:
             return check_message(value, depth)

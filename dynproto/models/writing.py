@@ -10,7 +10,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from dynproto.convert import assembly, builders, packing
+from dynproto.convert import assembly, builders, packing, python_values
 from dynproto.convert.builders import Builder, Flavour
 from dynproto.convert.codegen import Function
 from dynproto.convert.dicts import PythonFlavour
@@ -22,6 +22,7 @@ from dynproto.models.names import attribute_names
 from dynproto.reflect import anys
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.scalars import SCALARS
 
 
 def write_model(model: Instance, depth: Depth) -> Message:
@@ -36,6 +37,10 @@ def write_model(model: Instance, depth: Depth) -> Message:
 
 class ModelFlavour(PythonFlavour):
     """Python's values, where a model is one more part of the whole: its own rules do not run."""
+
+    def struct_number(self, value: Any, depth: Depth) -> Any:
+        """A model also takes parsed JSON, in which any number is a double."""
+        return python_values.scalar_rule(SCALARS["double"])(value, depth)
 
     def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
         if not isinstance(value, Instance):
@@ -92,15 +97,24 @@ def _compile_writer(layout: Layout, flavour: Flavour, otherwise: Builder) -> Bui
     ):
         code.line(f"return {code.bind('otherwise', otherwise)}(model, depth)")
     code.line("depth = depth.deeper")
-    if all(name == f.name and not (f.repeated or f.message) for f, name in names.items()):
+    rivals = [name for name, members in layout.oneofs.items() if len(members) > 1]
+    flat = all(name == f.name and not (f.repeated or f.message) for f, name in names.items())
+    if flat and not rivals:
         code.line("return values")
         return code.compile()
     code.line("out = {}")
+    for number in range(len(rivals)):
+        code.line(f"taken_{number} = False")
     for field, name in names.items():
         value = f"(value := values[{name!r}])"
         # -0.0 is false, but is written.
         keeps_zero = field.has_presence or (not field.repeated and type(field.default) is float)
         with code.block(f"if {value} is not None" if keeps_zero else f"if {value}"):
+            if field.oneof in rivals:
+                # Only `model_construct` lets two in.
+                with code.block(f"if taken_{rivals.index(field.oneof)}"):
+                    code.line(f"raise {code.bind('give_up', builders.LeftToCarefulPass)}")
+                code.line(f"taken_{rivals.index(field.oneof)} = True")
             _write_field(code, field, flavour)
     code.line("return out")
     return code.compile()

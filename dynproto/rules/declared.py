@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.message import Message
 
-from dynproto.errors import REDACTED, Fault, SchemaError, Violation, mask_keys
+from dynproto.errors import REDACTED, SchemaError, Violation, mask_keys
 from dynproto.limits import Depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import anys, checks
-from dynproto.reflect.fields import Field
-from dynproto.reflect.layout import Layout, has_required, per_layout
+from dynproto.reflect.layout import Layout, has_redacted, has_required, per_layout
 from dynproto.reflect.registry import Registry
-from dynproto.reflect.traverse import Visit, visit
+from dynproto.reflect.traverse import Visit, everything, visit
 
 Check = Callable[[Layout, Message, Depth], list[Violation] | None]
 
@@ -51,7 +50,21 @@ def checks_of(layout: Layout) -> list[Check]:
 @per_layout
 def _own_checks(layout: Layout) -> list[Check]:
     required: list[Check] = [_missing] if layout.can_be_incomplete else []
-    return [*required, *([buf_violations] if layout.reaches(has_buf_rules) else [])]
+    rules: list[Check] = [buf_violations] if layout.reaches(has_buf_rules) else []
+    return [*required, *rules, *([_check_extensions] if layout.reaches(_extended_by_rules) else [])]
+
+
+def _extended_by_rules(layout: Layout) -> bool:
+    return any(
+        f.extension and f.message and f.message.reaches(has_buf_rules) for f in layout.fields
+    )
+
+
+def _check_extensions(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    """protovalidate does not look inside an extension."""
+    places = visit(layout, message, depth, everything, open_any=False)
+    extensions = (p for p in places if p.field and p.field.extension and not _is_ignored(p))
+    return [below(p, each) for p in extensions for each in buf_violations(p.layout, p.message)]
 
 
 @per_layout
@@ -71,13 +84,13 @@ def _check_payloads(layout: Layout, message: Message, depth: Depth) -> list[Viol
         payload = anys.payload_layout(layout.registry, holder.message.type_url)
         if payload is None:
             continue
-        try:
-            opened = anys.parse_payload(payload, holder.message)
-        except Fault as fault:
-            found.append(Violation(holder.path, "any.payload", fault.reason))
+        opened = anys.open_any(layout.registry, holder.message)
+        if opened is None:
+            fault = anys.bad_payload(payload, holder.message)
+            found.append(below(holder, Violation(FieldPath(), "any.payload", fault.text)))
             continue
         for check in _own_checks(payload):
-            broken = check(payload, opened, holder.depth.payload)
+            broken = check(*opened, holder.depth.payload)
             if broken and (check is _missing or not _is_ignored(holder)):
                 found += [below(holder, violation) for violation in broken]
     return found
@@ -140,37 +153,30 @@ def _explain_failure(layout: Layout, error: Exception) -> Violation:
     return Violation(FieldPath(), "evaluation", f"a rule could not be evaluated: {cause}")
 
 
-def has_redacted(layout: Layout) -> bool:
-    return any(field.redacted for field in layout.fields)
-
-
 def _translate(layout: Layout, found: Any) -> Violation:
     report = found.proto
     steps: list[Step] = []
-    redacted = False
-    for field, element in _fields_along(layout, report.field.elements if report.field else ()):
+    redacted, owner = False, layout
+    subject: Layout | None = layout
+    for element in report.field.elements if report.field else ():
+        owner = subject or owner
+        field = owner.by_number.get(element.field_number)
         redacted |= bool(field and field.redacted)
+        subject = field.message if field else None
         steps.append(field.name if field else element.field_name)
         if element.subscript is not None:
             place: list[Step] = [Item(element.subscript.value)]
             steps += mask_keys(place) if redacted else place
     text = report.message or "the rule does not hold"
-    # A standard rule's text quotes the rule alone, but a CEL expression can quote the value.
-    if redacted and (not report.rule or any("cel" in e.field_name for e in report.rule.elements)):
-        text = (
-            text.replace(found.field_value, REDACTED) if _is_text(found.field_value) else REDACTED
-        )
+    if (redacted or (subject and subject.reaches(has_redacted))) and _is_cel(report.rule):
+        # An expression can build its text from a secret. One that the schema spells out is safe.
+        files = (each.descriptor.file.serialized_pb for each in (owner, subject or owner))
+        text = text if any(text.encode() in file for file in files) else REDACTED
     return Violation(
         FieldPath(steps), report.rule_id, f"the key {text}" if report.for_key else text
     )
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value)
-
-
-def _fields_along(layout: Layout | None, elements: Any) -> Iterator[tuple[Field | None, Any]]:
-    for element in elements:
-        field = layout.by_number.get(element.field_number) if layout else None
-        yield field, element
-        layout = field.message if field else None
+def _is_cel(rule: Any) -> bool:
+    """Whether it is the schema's own expression; a standard rule never quotes the value."""
+    return not rule or any(e.field_name.startswith(("cel", "[")) for e in rule.elements)

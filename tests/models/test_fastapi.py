@@ -27,6 +27,8 @@ def test_the_example_answers_in_protojson():
         ({"lines": [{"sku": "\ud800", "qty": 1}]}, ["lines", 0, "sku"]),
         ({"address": "a", "locker": "b"}, ["locker"]),
         ({"nope": 1}, ["nope"]),
+        ({"nope": float("nan")}, ["nope"]),
+        ({"nope": "\ud800"}, ["nope"]),
     ],
 )
 def test_bad_input_is_422_with_the_path(change, loc):
@@ -56,3 +58,25 @@ def test_every_kind_of_field_is_echoed(every):
     for message in random_messages(every["Everything"], 40, seed=3):
         tree = json.loads(dp.to_json(message))
         assert client.post("/", json=tree).json() == tree
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"[NaN]",
+        b'{"\\ud800": 1}',
+        b'{"wellKnown": {"when": {"seconds": 1000000000000000}}}',
+        b'{"payload": {"@type": "\\ud800/every.Leaf"}}',
+    ],
+)
+def test_no_body_gives_a_server_error(every, body):
+    echo, kind = FastAPI(), every["Everything"].model
+
+    @echo.post("/")
+    def answer(body: kind) -> kind:
+        return body
+
+    response = TestClient(echo).post(
+        "/", content=body, headers={"content-type": "application/json"}
+    )
+    assert response.status_code == 422

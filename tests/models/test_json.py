@@ -48,6 +48,7 @@ def test_well_known_types_at_the_root(every, name, text):
     assert model.model_dump_json() == text
     assert pydantic.TypeAdapter(kind).validate_json(text) == model
     assert model.model_dump(mode="json") == json.loads(text)
+    assert kind.model_validate(model.model_dump()) == model
 
 
 @pytest.mark.parametrize("subclassed", [False, True])

@@ -238,7 +238,7 @@ def test_times_keep_their_nanoseconds_through_arithmetic():
     start = dp.Timestamp.from_parts(10, 999_999_999)
     tick = dp.Duration.from_parts(0, 2)
     assert start + tick == dp.Timestamp.from_parts(11, 1)
-    assert (start + tick) - start == tick
+    assert (start + tick) - start == tick == +tick * 3 / 3
     assert start - timedelta(seconds=1) == dp.Timestamp.from_parts(9, 999_999_999)
     assert start.replace(second=9).nanosecond == start.astimezone(UTC).nanosecond == 999
     assert start > datetime(1970, 1, 1, 0, 0, 10, 999_999, UTC) != start

@@ -174,3 +174,30 @@ def test_the_json_schema_agrees_with_the_rules_that_it_can_state(shop):
     assert verdicts == {True, False}
     payment = jsonschema.Draft202012Validator(shop["Payment"].model.model_json_schema())
     assert [payment.is_valid(tree) for tree in ({}, {"card": ""})] == [False, True]
+
+
+def test_an_expression_cannot_quote_a_secret():
+    schema = dp.loads("""syntax = "proto3"; import "buf/validate/validate.proto";
+        message M {
+          option (buf.validate.message).cel = {id: "quotes" expression: "this.pw.upperAscii()"};
+          option (buf.validate.message).cel = {id: "fixed" message: "too weak" expression: "false"};
+          string pw = 1 [debug_redact = true]; }""")
+    found = dp.violations(schema["M"](pw="hunter2"))
+    assert [violation.message for violation in found] == ["[REDACTED]", "too weak"]
+
+
+def test_rules_look_inside_extensions():
+    schema = dp.loads("""syntax = "proto2"; import "buf/validate/validate.proto";
+        message L { optional int32 q = 1 [(buf.validate.field).int32.gt = 0]; }
+        message M { extensions 5 to 9; } extend M { repeated L ls = 5; }""")
+    assert broken(schema["M"].from_dict({"[ls]": [{"q": 1}, {"q": 0}]})) == [
+        ("[ls][1].q", "int32.gt")
+    ]
+
+
+def test_a_message_oneof_is_in_the_json_schema():
+    kind = dp.loads("""syntax = "proto3"; import "buf/validate/validate.proto";
+        message M { option (buf.validate.message).oneof = {fields: ["a", "b"], required: true};
+          int32 a = 1; int32 b = 2; }""")["M"].model
+    checker = jsonschema.Draft202012Validator(kind.model_json_schema())
+    assert [checker.is_valid(t) for t in ({}, {"a": 1}, {"a": 1, "b": 1})] == [False, True, False]

@@ -66,6 +66,12 @@ def needed_names(layout: Layout) -> set[str]:
     return {str(violation.path) for violation in broken}
 
 
+def message_oneofs(layout: Layout) -> list[tuple[list[str], bool]]:
+    """The fields of each `(buf.validate.message).oneof`, and whether one of them must be set."""
+    rules = layout.registry.custom_options(layout.descriptor).get("buf.validate.message")
+    return [(list(oneof.fields), oneof.required) for oneof in rules.oneof] if rules else []
+
+
 def container_keywords(field: Field, rules: Any) -> Schema:
     stated = _stated(rules, "map" if field.key else "repeated")
     keywords = {keyword: stated[rule] for rule, keyword in _COUNTS.items() if rule in stated}
