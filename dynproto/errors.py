@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import reprlib
 from collections.abc import Iterable
 from numbers import Number
 from types import ModuleType
@@ -195,11 +194,8 @@ class Fault(Exception):
 
 
 def mask_keys(steps: Iterable[Step]) -> list[Step]:
-    """Hide the text keys of a path that leads into a `debug_redact` field."""
-    return [
-        Item(REDACTED) if isinstance(step, Item) and isinstance(step.key, str | bytes) else step
-        for step in steps
-    ]
+    """Hide the keys of a path that leads into a `debug_redact` field."""
+    return [Item(REDACTED) if isinstance(step, Item) else step for step in steps]
 
 
 def _brief(value: object) -> str:
@@ -208,6 +204,6 @@ def _brief(value: object) -> str:
     if isinstance(value, Number):
         return str(value)[:60]
     if value is None or isinstance(value, str | bytes):
-        return reprlib.repr(value)
+        return repr(value) if value is None or len(value) <= 120 else f"{value[:120]!r}..."
     # A container may hold fields that are to be masked.
     return f"a value of type {type(value).__name__}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,10 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     Readers that have mapped the old file keep its content. A symlink is followed, and the old
     file's permissions are kept. A pipe or device cannot be replaced, so it is written to.
     """
+    if (descriptor := _open_descriptor(path)) is not None:
+        with open(descriptor, "wb", closefd=False) as stream:
+            yield stream
+        return
     old_mode = os.stat(path).st_mode if os.path.exists(path) else None
     if old_mode is not None and not stat.S_ISREG(old_mode):
         with open(path, "wb") as stream:
@@ -41,3 +46,11 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             os.unlink(draft)
+
+
+def _open_descriptor(path: StrPath) -> int | None:
+    """The descriptor behind a name such as /dev/stdout. Its file is not ours to replace."""
+    name = os.path.abspath(path)
+    if numbered := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", os.fsdecode(name)):
+        return int(numbered[1])
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)

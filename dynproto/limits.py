@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from dynproto.errors import Fault
 
@@ -19,6 +20,8 @@ MAX_DEPTH = 200
 TOO_DEEP = f"nested past protobuf's depth limit of {MESSAGE_DEPTH} levels in one message"
 PAST_MAX_DEPTH = "nested past the depth limit; pass a larger max_depth to allow it"
 OUT_OF_STACK = "nested to a depth that Python's recursion limit does not allow"
+
+_Child = TypeVar("_Child")
 
 
 class TooDeep(Fault):
@@ -39,6 +42,11 @@ class Depth:
         if self.in_all <= 0:
             raise TooDeep(PAST_MAX_DEPTH)
         return _depth(self.in_message - 1, self.in_all - 1)
+
+    def holding(self, child: _Child) -> _Child:
+        """Check that there is room for a child that has no children itself, and hand it back."""
+        _ = self.deeper
+        return child
 
     @cached_property
     def above(self) -> Depth:

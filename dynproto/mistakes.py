@@ -14,11 +14,14 @@ _SIGNATURES = {
 }
 
 
+def known_signature(head: bytes) -> str | None:
+    return next((said for start, said in _SIGNATURES.items() if head.startswith(start)), None)
+
+
 def mistaken_for_binary(data: bytes | memoryview) -> str | None:
     head = bytes(data[:512])
-    for signature, verdict in _SIGNATURES.items():
-        if head.startswith(signature):
-            return verdict
+    if verdict := known_signature(head):
+        return verdict
     text = head.decode("utf-8-sig", "replace")[:128]
     letters = "".join(text.split())
     if len(letters) < 2 or not letters.isprintable() or "\ufffd" in letters:

@@ -1,4 +1,4 @@
-"""`Schema` and `MessageType`, and the functions that load them. The work is done below."""
+"""`Schema`, and the functions that load one. The work is done below."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def load(*sources: Any, include: StrPath | Iterable[StrPath] = ()) -> Schema:
     flat = [_pinned(source) for source in _flatten(sources)]
     if not flat:
         raise SchemaError("there is nothing to load: no source was given")
-    return Schema(flat, [_pinned(folder) for folder in _flatten([include])])
+    return Schema(flat, [_pinned(folder) for folder in _flatten([include or ()])])
 
 
 def loads(text: str | Mapping[str, str], *, include: StrPath | Iterable[StrPath] = ()) -> Schema:

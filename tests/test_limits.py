@@ -102,6 +102,8 @@ def test_one_level_more_is_refused_and_max_depth_allows_it(every):
     assert kind.from_json(text, max_depth=201) == message
     with pytest.raises(dp.DecodeError, match="depth"):
         kind(child=chain(kind, 100))
+    with pytest.raises(dp.DecodeError, match="max_depth"):
+        kind.parse(dp.to_bytes(chain(kind, 5)), max_depth=4)
     assert canonical(kind(payload=chain(kind, 100)))
 
 
@@ -133,6 +135,8 @@ def test_one_level_more_is_refused_and_max_depth_allows_it(every):
             "T.parse(chain(T, 5000).SerializeToString())",
             "T.parse(b'\\xd3\\x3e' * 100_000)",
             "dp.write(chain(T, 101), 'never-written')",
+            "dp.to_bytes(chain(T, 100_000, lambda m: [m.children.add(), m.children.add()][1]))",
+            "dp.to_bytes(chain(T, 101, lambda m: [m.children.add() for _ in range(3)][1]))",
         ],
         [
             "T.from_json('{\"child\":' * 101 + '{}' + '}' * 101)",

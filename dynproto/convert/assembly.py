@@ -23,15 +23,15 @@ def assemble(layout: Layout, fields: dict[str, Any], unknown: bytes = b"") -> An
     apart = {
         layout.by_name[name]: value
         for name, value in fields.items()
-        if name[0] == "[" or _has_raw_text(layout.by_name[name], value)
+        if name[0] == "[" or _needs_the_wire(layout.by_name[name], value)
     }
     if not apart and not unknown:
         return fields
     rest = {name: value for name, value in fields.items() if layout.by_name[name] not in apart}
     message = layout.message_class(**rest)
     for field, value in apart.items():
-        if _has_raw_text(field, value):
-            layout.message_class.MergeFromString(message, _encode_text(field, value))
+        if _needs_the_wire(field, value):
+            layout.message_class.MergeFromString(message, _encode(field, value))
         elif value is not None:
             _set_extension(message, field, value)
     layout.message_class.MergeFromString(message, unknown)
@@ -56,7 +56,7 @@ def is_raw_text(field: Field, value: bytes) -> bool:
     """Whether upb would read this string field as these bytes: proto2 does, if not UTF-8."""
     whole = {_zero_key(field): value} if field.key else [value] if field.repeated else value
     try:
-        message = field.owner.message_class.FromString(_encode_text(field, whole))
+        message = field.owner.message_class.FromString(_encode(field, whole))
     except protobuf.DecodeError:
         return False
     return any(_has_raw_text(*listed) for listed in field.owner.set_fields(message))
@@ -66,6 +66,13 @@ def _zero_key(field: Field) -> Any:
     return field.entry.by_number[1].default
 
 
+def _needs_the_wire(field: Field, value: Any) -> bool:
+    # upb fills a map by calling a method of each value, which a field of that name hides.
+    if field.key and field.message and value:
+        return not field.message.by_name.keys().isdisjoint(("CopyFrom", "MergeFrom", "Clear"))
+    return _has_raw_text(field, value)
+
+
 def _has_raw_text(field: Field, value: Any) -> bool:
     if value is None or field.type_name != "string":
         return False
@@ -73,10 +80,15 @@ def _has_raw_text(field: Field, value: Any) -> bool:
     return bytes in map(type, values)
 
 
-def _encode_text(field: Field, value: Any) -> bytes:
+def _encode(field: Field, value: Any) -> bytes:
     if field.key:
         entry = field.entry.message_class
-        values = [entry(key=k).SerializeToString() + _delimit(2, v) for k, v in value.items()]
+        if child := field.message:
+            write = child.message_class.SerializePartialToString
+            value = {key: write(construct(child, item)) for key, item in value.items()}
+        values = [
+            entry(key=k).SerializePartialToString() + _delimit(2, v) for k, v in value.items()
+        ]
     else:
         values = value if field.repeated else [value]
     return b"".join(_delimit(field.number, item) for item in values)

@@ -28,6 +28,10 @@ _NUMBERS = {float, int}
 _FLOAT_LIMITS = {"float": FLOAT32_LIMIT, "double": 1e308}
 
 
+class LeftToCarefulPass(TypeError):
+    """Ends the quick pass, as a refusal by upb does."""
+
+
 class Flavour:
     """What messages are built from. Instances are cache keys, so get them from `of`."""
 
@@ -181,7 +185,7 @@ def _list_builder(field: Field, flavour: Flavour, build_item: Builder) -> Builde
     def build(values: Any, depth: Depth) -> Any:
         if type(values) is not list:
             if isinstance(values, Iterator) and not flavour.careful:
-                raise TypeError("an iterator can be read only once, so leave it to the last pass")
+                raise LeftToCarefulPass("an iterator can be read only once")
             values = as_list(values)
         if trusted:
             for value in values:

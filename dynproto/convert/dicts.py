@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from numbers import Integral
 from typing import Any
 
 from google.protobuf.message import Message
@@ -94,6 +95,12 @@ class PythonFlavour(Flavour):
     def map_key(self, key: Scalar) -> Builder:
         return python_values.scalar_rule(key)
 
+    def struct_number(self, value: Any, depth: Depth) -> Any:
+        number = python_values.scalar_rule(SCALARS["double"])(value, depth)
+        if isinstance(value, Integral) and int(number) != value:
+            raise Fault("a Struct's numbers are doubles; pass an integer this large as text", value)
+        return number
+
     def other(self, layout: Layout, value: Any, depth: Depth) -> Any:
         if not is_message_like(value):
             if isinstance(value, Mapping):
@@ -122,25 +129,24 @@ class PythonFlavour(Flavour):
     def _natural_builder(self, layout: Layout) -> Builder:
         kind = layout.well_known
         if kind in ("Struct", "ListValue", "Value"):
-            return VALUE_FILLER.builder(layout)
+            return natural.ValueFiller(self.struct_number).builder(layout)
         build_fields = fields_builder(layout, self)
         build_typed = packing.typed_builder(layout, self)
 
         def build(value: Any, depth: Depth) -> Any:
             if isinstance(value, datetime) and kind == "Timestamp":
-                return depth.deeper and natural.timestamp_fields(value)
+                return depth.holding(natural.timestamp_fields(value))
             if isinstance(value, timedelta) and kind == "Duration":
-                return depth.deeper and natural.duration_fields(value)
+                return depth.holding(natural.duration_fields(value))
             if isinstance(value, Mapping):
                 if kind == "Any" and packing.TYPE_KEY in value:
                     return build_typed(value, depth)
             elif kind == "wrapper" and value is not None:
-                return depth.deeper and {"value": self.value(layout.fields[0])(value, depth)}
+                return depth.holding({"value": self.value(layout.fields[0])(value, depth)})
             return build_fields(value, depth)
 
         return build
 
 
-VALUE_FILLER = natural.ValueFiller(python_values.scalar_rule(SCALARS["double"]))
 _DICT = _DictDialect()
 _PYTHON = PythonFlavour.of(False, False)

@@ -23,6 +23,22 @@ EXTENSIONS: dict[str, Format] = {
     ".pbtxt": "text",
     ".prototxt": "text",
 }
+_OTHER_FORMATS = {
+    ".gz",
+    ".zst",
+    ".zlib",
+    ".bz2",
+    ".xz",
+    ".zip",
+    ".yaml",
+    ".yml",
+    ".csv",
+    ".parquet",
+    ".jsonl",
+    ".ndjson",
+    ".tfrecord",
+    ".tfrecords",
+}
 
 
 def format_of(path: StrPath, format: str | None = None) -> Format:
@@ -77,6 +93,9 @@ def write(
 
     Other options are those of `to_bytes`, `to_json` or `to_text`.
     """
+    if format is None and (ending := os.path.splitext(path)[1].lower()) in _OTHER_FORMATS:
+        advice = "use write_records for a stream, or pass format= to write it under this name"
+        raise EncodeError(f"write does not make {ending} files; {advice}")
     data = encode(
         as_message(message), format_of(path, format), drop_unknown=drop_unknown, **options
     )
@@ -90,10 +109,10 @@ def encode(
     """The content of a file: the same in every run, and sure to be read back."""
     layout = layout_of(message)
     max_depth = options.pop("max_depth", MAX_DEPTH)
-    binary.check_writable(layout, message)
+    binary.check_writable(layout, message, max_depth)
     if format == "binary":
         return binary.serialize(layout, message, **{"deterministic": True} | options)
-    if not drop_unknown:
+    if not drop_unknown and not options.get("unknown"):
         refuse_unknown(layout, message, max_depth)
     if format == "json":
         from dynproto.convert.json_output import to_json
@@ -102,7 +121,13 @@ def encode(
         return f"{to_json(message, max_depth=max_depth, **options)}\n".encode()
     from dynproto.convert.text import to_text
 
-    return to_text(message, max_depth=max_depth, **options).encode()
+    text = to_text(message, max_depth=max_depth, **options)
+    try:
+        if "\\" in text:  # it prints such a string in escapes, but does not read them back
+            checks.refuse_raw_text(layout, message, root_depth(max_depth))
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+    return text.encode()
 
 
 def refuse_unknown(layout: Layout, message: Message, max_depth: int = MAX_DEPTH) -> None:

@@ -77,7 +77,7 @@ class JsonFlavour(Flavour):
         def build_any(value: Any, depth: Depth) -> Any:
             if type(value) is not dict:
                 return self.other(layout, value, depth)
-            return build_typed(value, depth) if value else depth.deeper and {}
+            return build_typed(value, depth) if value else depth.holding({})
 
         return build_any
 

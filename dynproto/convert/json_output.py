@@ -17,7 +17,6 @@ from dynproto.reflect import anys, checks
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, as_message, layout_of
-from dynproto.reflect.traverse import everything, items_of, steps_to, visit
 
 
 def to_json(
@@ -50,19 +49,8 @@ def render(
     try:
         return json_syntax.render(tree, indent)
     except TypeError:
-        _refuse_raw_text(layout, message, depth)
+        checks.refuse_raw_text(layout, message, depth)
         raise
-
-
-def _refuse_raw_text(layout: Layout, message: Message, depth: Depth) -> None:
-    """upb gives bytes for a proto2 string that is not UTF-8."""
-    for found in visit(layout, message, depth, everything):
-        for field, value in found.layout.set_fields(found.message):
-            for key, item in items_of(field, value) if field.type_name == "string" else ():
-                if isinstance(item, bytes):
-                    fault = Fault("JSON cannot hold a string that is not valid UTF-8")
-                    fault.inside(*steps_to(field, key), redacted=field.redacted)
-                    raise fault.inside(*found.path.steps, redacted=found.redacted)
 
 
 class JsonDialect(Dialect):

@@ -16,6 +16,7 @@ from dynproto.errors import DecodeError, Fault
 
 Text = str | bytes | bytearray | memoryview
 
+_DUPLICATE = "an object has a duplicate key"
 _PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 # jiter reads this as the integer 0, but Go and JavaScript write a negative zero so.
 _has_negative_zero = re.compile(rb"-0(?![^\s,\]}])").search
@@ -53,6 +54,8 @@ def _syntax_error(data: bytes, said: str) -> DecodeError:
     text = data.split(b"\n", line)[line - 1]
     if bare := re.match(rb"-?(NaN|Infinity|nfinity)", text[byte_column - 1 :]):
         reason = f"{bare[0].decode()} must be quoted"
+    elif reason.startswith("Detected duplicate key"):
+        reason = _DUPLICATE  # the key may be a secret
     elif reason == "trailing characters":
         reason += "; read JSON Lines with records"
     column = len(text[: byte_column - 1].decode(errors="replace")) + 1
@@ -85,7 +88,7 @@ def _refuse_constant(name: str) -> None:
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     unique = dict(pairs)
     if len(unique) != len(pairs):
-        raise ValueError("an object has a duplicate key")
+        raise ValueError(_DUPLICATE)
     return unique
 
 

@@ -32,7 +32,6 @@ def write_timestamp(message: Any, _: Depth) -> str:
 
 
 def read_timestamp(value: Any, depth: Depth) -> dict[str, int]:
-    _ = depth.deeper
     if match := type(value) is str and _match_timestamp(value):
         whole, fraction, zone = match.groups()
         try:
@@ -42,7 +41,7 @@ def read_timestamp(value: Any, depth: Depth) -> dict[str, int]:
         seconds = since.days * 86_400 + since.seconds
         if not times.is_timestamp(seconds, 0):
             raise Fault("a Timestamp runs from the year 1 to the year 9999, in UTC", value)
-        return {"seconds": seconds, "nanos": _nanos(fraction)}
+        return depth.holding({"seconds": seconds, "nanos": _nanos(fraction)})
     raise Fault('expected a time with its zone, such as "2020-01-31T12:00:00.5Z"', value)
 
 
@@ -59,12 +58,11 @@ def write_duration(message: Any, _: Depth) -> str:
 
 
 def read_duration(value: Any, depth: Depth) -> dict[str, int]:
-    _ = depth.deeper
     match = type(value) is str and _match_duration(value)
     if not match or not times.is_duration(int(match[2]), 0):
         raise Fault('expected a duration of at most 10,000 years, such as "1.5s"', value)
     sign = -1 if match[1] else 1
-    return {"seconds": sign * int(match[2]), "nanos": sign * _nanos(match[3])}
+    return depth.holding({"seconds": sign * int(match[2]), "nanos": sign * _nanos(match[3])})
 
 
 def write_field_mask(message: Any, _: Depth) -> str:
@@ -76,11 +74,10 @@ def write_field_mask(message: Any, _: Depth) -> str:
 
 
 def read_field_mask(value: Any, depth: Depth) -> dict[str, list[str]]:
-    _ = depth.deeper
     if type(value) is not str or "_" in value or (value and "" in value.split(",")):
         raise Fault('expected paths in lowerCamelCase, such as "userName,home.zipCode"', value)
     paths = re.sub("[A-Z]", lambda match: f"_{match[0].lower()}", value)
-    return {"paths": paths.split(",") if paths else []}
+    return depth.holding({"paths": paths.split(",") if paths else []})
 
 
 class JsonValueTree(ValueTree):
@@ -92,4 +89,5 @@ class JsonValueTree(ValueTree):
         return int(number) if whole else number
 
     def other(self, message: Any) -> None:
-        return None
+        if not message.HasField("null_value"):
+            raise Fault("JSON cannot hold a Value of no kind", culprit=message)

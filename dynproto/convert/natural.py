@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
+from numbers import Number
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -133,7 +134,7 @@ class ValueTree:
 
 
 def timestamp_fields(value: datetime) -> dict[str, int]:
-    if value.utcoffset() is None:
+    if value.tzinfo is None or value.utcoffset() is None:
         raise Fault("the datetime has no time zone; give it one, such as tzinfo=datetime.UTC")
     seconds, nanos = times.timestamp_parts(value)
     if not times.is_timestamp(seconds, nanos):
@@ -169,16 +170,22 @@ class ValueFiller:
     def value(self, message: Any, data: Any, depth: Depth) -> None:
         if isinstance(data, str):
             message.string_value = self.string(data, None)
+        elif type(data) is float or type(data) is int:
+            message.number_value = self.number(data, None)
+        elif type(data) is dict:
+            self.struct(message.struct_value, data, depth.deeper)
         elif data is None or data is NULL:
             message.null_value = 0
         elif type(data).__name__ == "bool":
             message.bool_value = bool(data)
-        elif isinstance(data, list | tuple):
-            self.list(message.list_value, data, depth.deeper)
-        elif type(data) is not float and isinstance(data, Mapping):
-            self.struct(message.struct_value, data, depth.deeper)
-        else:
+        elif isinstance(data, Number):
             message.number_value = self.number(data, None)
+        elif isinstance(data, Mapping):
+            self.struct(message.struct_value, data, depth.deeper)
+        elif isinstance(data, list | tuple) or getattr(data, "ndim", 0) > 0:
+            self.list(message.list_value, data, depth.deeper)
+        else:
+            raise Fault("expected None, a bool, a number, a string, a list or a dict", data)
 
     def struct(self, message: Any, data: Any, depth: Depth) -> None:
         if type(data) is not dict and not isinstance(data, Mapping):
@@ -192,9 +199,11 @@ class ValueFiller:
                 raise fault.inside(key_step(key)) from None
 
     def list(self, message: Any, data: Any, depth: Depth) -> None:
+        if isinstance(data, Iterator):
+            raise Fault("expected a list (ListValue)", data)
         message.SetInParent()
         add = message.values.add
-        for index, item in enumerate(as_list(data)):
+        for index, item in enumerate(list(data) if getattr(data, "ndim", 0) > 1 else as_list(data)):
             try:
                 self.value(add(), item, depth.deeper)
             except Fault as fault:

@@ -45,7 +45,7 @@ def typed_opener(
     def open_typed(data: Mapping[str, Any], depth: Depth) -> tuple[str, Layout, Any]:
         content = dict(data)
         type_url = content.pop(TYPE_KEY, None)
-        if type(type_url) is not str or "/" not in type_url:
+        if type(type_url) is not str or "/" not in type_url or not type_url.isprintable():
             raise Fault('an Any needs an "@type" such as "type.googleapis.com/pkg.Name"', type_url)
         if (known := by_url[type_url]) is None:
             raise anys.unknown_type(type_url)

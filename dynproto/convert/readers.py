@@ -19,7 +19,7 @@ from dynproto.limits import Depth
 from dynproto.reflect import anys
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
-from dynproto.reflect.traverse import everything, sorted_keys, steps_to, visit
+from dynproto.reflect.traverse import everything, sorted_keys, visit
 
 Reader = Callable[[Any, Depth], Any]
 
@@ -224,5 +224,5 @@ def locate(fault: Fault, layout: Layout, message: Message, depth: Depth) -> Faul
             return fault.inside(*found.path.steps, redacted=found.redacted)
         for field, value in found.layout.set_fields(found.message):
             if value is fault.culprit:
-                return fault.inside(*found.path.steps, *steps_to(field, None)[:1])
+                return fault.inside(*found.path.steps, field.name)
     return fault

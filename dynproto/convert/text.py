@@ -12,12 +12,12 @@ from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message
 
 from dynproto.convert.running import run_once
-from dynproto.errors import REDACTED, DecodeError, Fault, suggest
+from dynproto.errors import DecodeError, Fault, suggest
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect import anys, binary, checks, nesting
 from dynproto.reflect.fields import Field
-from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.layout import Layout, has_redacted, per_layout
 from dynproto.reflect.registry import MessageLike, Registry, as_message, layout_of
 from dynproto.reflect.traverse import everything, visit
 
@@ -27,8 +27,8 @@ _GooglePrinter: Any = text_format._Printer
 _GoogleTokenizer: Any = text_format.Tokenizer
 
 _READABLE_URL = re.compile(r"[\w.-]+(/[\w.-]+)*/[\w.]+", re.ASCII).fullmatch
+_ESCAPES = {"\\?": "?", "\\\\": "\\134"}
 _IS_NAME_PART = re.compile(r"[\w.]+", re.ASCII).fullmatch
-_METHODS_IT_CALLS = {"DESCRIPTOR", "ListFields", "HasField", "WhichOneof", "SetInParent"}
 
 
 def to_text(
@@ -66,8 +66,9 @@ def _why_unprintable(layout: Layout, message: Message, depth: Depth, error: Exce
 
 
 def _hiding_fault(layout: Layout) -> Fault | None:
-    for name in _METHODS_IT_CALLS.intersection(layout.by_name):
-        return Fault(f"Google's text format cannot handle a field named {name}; use JSON or binary")
+    for name in layout.by_name:
+        if name == "Extensions" or (name[0].isupper() and hasattr(Message, name)):
+            return Fault(f"Google's text format fails on a field named {name}; use JSON or binary")
     return None
 
 
@@ -141,10 +142,15 @@ def _reserved_names(layout: Layout) -> frozenset[str]:
 
 
 class _Tokenizer(_GoogleTokenizer):  # type: ignore[misc]
-    """Adds two things that the specification has and Google's Python tokenizer lacks."""
+    """Adds two things that the specification has and Google's Python tokenizer lacks.
+
+    It also mends two places where that takes quadratic time.
+    """
 
     token: str
     at_extension = False
+    extension = ""
+    """The name of the last one read."""
 
     def ConsumeIdentifier(self) -> str:
         name: str = super().ConsumeIdentifier()
@@ -152,22 +158,27 @@ class _Tokenizer(_GoogleTokenizer):  # type: ignore[misc]
         while self.at_extension and _IS_NAME_PART(self.token):
             name += self.token
             self.NextToken()
-        self.at_extension = False
+        if self.at_extension:
+            self.extension, self.at_extension = f"[{name}]", False
         return name
 
     def _ConsumeSingleByteString(self) -> Any:
-        if "\\?" in self.token:
-            plain = re.sub(r"\\(\?)|(\\.)", r"\1\2", self.token)
+        if "\\?" in self.token or "\\\\" in self.token:
+            plain = re.sub(r"\\.", lambda match: _ESCAPES.get(match[0], match[0]), self.token)
             # The next token is sought this one's length further on.
             self._column += len(self.token) - len(plain)
             self.token = plain
         return super()._ConsumeSingleByteString()
 
+    def ParseError(self, message: str) -> Any:
+        """Without a copy of the whole line, which may be long, and may hold secrets."""
+        return text_format.ParseError(message, self._line + 1, self._column + 1)
+
 
 class _Parser(_GoogleParser):  # type: ignore[misc]
     def __init__(self, registry: Registry, ignore_unknown: bool, depth: Depth) -> None:
         super().__init__(ignore_unknown, False, _Types(registry), ignore_unknown)
-        self.depth = depth
+        self.depth, self.has_secrets = depth, registry.may_have(has_redacted)
         self.open: list[tuple[Any, str]] = []
         """The messages being read, each with the first token of the field being read."""
         self.tokenizer: Any = None
@@ -179,10 +190,13 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
 
     def _MergeField(self, tokenizer: Any, message: Any) -> None:
         layout, depth = layout_of(message), self.depth
+        self._name_extension()
         if tokenizer.token not in layout.by_name and tokenizer.token in _reserved_names(layout):
             self._SkipField(tokenizer, layout.name)
             return
         expands = tokenizer.token == "[" and anys.is_any(layout)
+        if expands and message.type_url:
+            raise Fault("an Any holds one message, but is given a second")
         tokenizer.at_extension = tokenizer.token == "[" and not expands
         in_payload = bool(self.open) and self.open[-1][1] == "[]"
         if self.open and (expands or not in_payload):
@@ -210,9 +224,20 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
             raise tokenizer.ParseError("Expected a type URL.")
         return url.rsplit("/", 1)
 
+    def _name_extension(self) -> None:
+        """An extension's name comes after its first token."""
+        if self.open and self.open[-1][1] == "[" and not self.tokenizer.at_extension:
+            self.open[-1] = self.open[-1][0], self.tokenizer.extension
+
     def _open_fields(self) -> list[tuple[Any, Field]]:
-        found = ((message, layout_of(message).by_name.get(name)) for message, name in self.open)
-        return [(message, field) for message, field in found if field]
+        self._name_extension()
+        found = []
+        for message, name in self.open:
+            by_name = layout_of(message).by_name
+            group = by_name.get(name.lower())  # it is written with its type's name
+            if field := by_name.get(name) or (group if group and group.group else None):
+                found.append((message, field))
+        return found
 
     def error(self, reason: str, line: int | None = None, column: int | None = None) -> DecodeError:
         steps: list[Step] = []
@@ -220,7 +245,7 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
             if not field.owner.descriptor.GetOptions().map_entry:
                 steps.append(field.name)
             if field.shape == "list":
-                count = len(getattr(message, field.name))
+                count = len(dict(field.owner.set_fields(message)).get(field, ()))
                 steps.append(Item(max(0, count - 1) if field.message else count))
         if line is None and self.tokenizer:
             place = self.tokenizer.ParseError("")
@@ -230,16 +255,20 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
     def explain(self, error: Exception) -> DecodeError:
         layout = layout_of(self.open[-1][0]) if self.open else None
         if not isinstance(error, text_format.ParseError):
-            hiding = layout and _hiding_fault(layout)
-            return self.error(hiding.text if hiding else self._tidy(str(error)))
+            near = (each for each in (layout, *layout.children) if each) if layout else ()
+            hiding = next(filter(None, map(_hiding_fault, near)), None)
+            is_call = isinstance(error, TypeError | AttributeError)
+            return self.error(hiding.text if hiding and is_call else self._tidy(str(error)))
         reason = self._tidy(str(error))
-        if layout and "has no field named" in reason:
-            reason = reason.removesuffix(".") + suggest(self.open[-1][1], layout.by_name)
+        if layout and "has no field named" in str(error):
+            # Where the name cannot be quoted, the place and a suggestion must do.
+            reason = f"{layout.name} has no such field" if self.has_secrets else reason.rstrip(".")
+            reason += suggest(self.open[-1][1], layout.by_name)
         return self.error(reason, error.GetLine(), error.GetColumn())
 
     def _tidy(self, said: str) -> str:
-        """Google's message starts with the place and the whole line, which may hold secrets."""
-        if any(field.redacted for _, field in self._open_fields()):
-            return f"not valid text format: {REDACTED}"
-        line = self.tokenizer._current_line if self.tokenizer else ""
-        return re.sub(r"^\d+(:\d+)? : ", "", said).removeprefix(f"'{line}': ")[:300]
+        """After one stray quote, any token may be part of a secret."""
+        reason = re.sub(r"^\d+(:\d+)? : ", "", said)
+        if self.has_secrets and not re.fullmatch(r'Expected ".{1,2}"\.', reason):
+            reason = re.sub(r"(?s)[:,]? ?(?<!\w)(b?[\"']|got ).*|: .*| named .*", "", reason)
+        return reason[:300] or "not valid text format"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,20 +28,22 @@ def collect(sources: Iterable[Any], include: Sequence[Path] = ()) -> list[FileDe
     found: list[_Labelled] = []
     for number, source in enumerate(sources, 1):
         if isinstance(source, Mapping):
-            texts |= {name: _source_text(name, text) for name, text in source.items()}
+            for name, text in source.items():
+                if texts.setdefault(name, file := _source_text(name, text)) != file:
+                    raise SchemaError("is given twice, with different texts", file=name)
         elif not isinstance(source, Path):
             read = sets.files_in_bytes if isinstance(source, bytes) else sets.files_in_object
-            found += [(f"source {number}", file) for file in read(source)]
-        elif is_proto(source) or Path(source).is_dir():
+            found += [(f"source {number}", each) for each in read(source)]
+        elif is_proto(source) or os.path.isdir(source):
             paths.append(source)
         else:
-            found += [(str(source), file) for file in sets.files_in_path(source)]
+            found += [(str(source), each) for each in sets.files_in_path(source)]
     files = _merge(found)
     if paths or texts:
-        wanted = {name for text in texts.values() for name in text.imports} - texts.keys()
-        paths += [root / name for root in include for name in wanted if (root / name).is_file()]
-        compiled = _compile(gather(paths, include, files) | texts, files)
-        files = _merge([*(("the .proto sources", file) for file in compiled), *found])
+        compiled = _compile(gather(paths, texts, include, files), files)
+        files = _merge([*(("the .proto sources", each) for each in compiled), *found])
+    if len({label for label, _ in found}) + bool(paths or texts) > 1:
+        _forward_copies(files)
     _add_missing_imports(files)
     return _imports_first(files)
 
@@ -63,7 +66,12 @@ def _merge(found: Iterable[_Labelled]) -> dict[str, FileDescriptorProto]:
     first: dict[str, _Labelled] = {}
     for label, file in found:
         other_label, other = first.setdefault(file.name, (label, file))
-        if other is file or standard.is_standard(file.name):
+        if other is file:
+            continue
+        if standard.is_standard(file.name):
+            # These files only grow from one version to the next.
+            if len(_essence(file)) > len(_essence(other)):
+                first[file.name] = label, file
             continue
         if _essence(other) != _essence(file):
             reason = f"differs between {other_label} and {label}; load them as separate schemas"
@@ -71,6 +79,20 @@ def _merge(found: Iterable[_Labelled]) -> dict[str, FileDescriptorProto]:
         if not other.HasField("source_code_info"):
             first[file.name] = label, file
     return {name: file for name, (_, file) in first.items()}
+
+
+def _forward_copies(files: dict[str, FileDescriptorProto]) -> None:
+    """Sources may know one file by two names. The second then only imports the first."""
+    first_names: dict[bytes, str] = {}
+    for name, file in files.items():
+        content = FileDescriptorProto.FromString(_essence(file))
+        for part in ("name", "dependency"):
+            content.ClearField(part)
+        first = first_names.setdefault(content.SerializeToString(), name)
+        if first != name and (
+            file.message_type or file.enum_type or file.service or file.extension
+        ):
+            files[name] = FileDescriptorProto(name=name, dependency=[first], public_dependency=[0])
 
 
 def _essence(file: FileDescriptorProto) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -52,4 +53,5 @@ def _declarations(scope: Any, prefix: str, path: _SourcePath) -> Iterator[tuple[
 
 def _tidy(comment: str | bytes) -> str:
     text = comment.decode(errors="replace") if isinstance(comment, bytes) else comment
-    return textwrap.dedent(text.replace("\r\n", "\n").removeprefix("*")).strip()
+    # protoc leaves the third character of `/**` and `///`.
+    return textwrap.dedent(re.sub(r"\A\*|(?m:^/(?= |$))|\r", "", text)).strip()

@@ -54,9 +54,8 @@ def compile_sources(
         if result.returncode:
             raise _explain(result.returncode, result.stderr.decode(errors="replace"), files)
         output = FileDescriptorSet.FromString(Path(scratch, "out").read_bytes())
-    return [file for file in output.file if file.name in files or file.name not in compiled] + [
-        compiled[file.name] for file in output.file if file.name in compiled.keys() - files.keys()
-    ]
+    # What was provided is handed back as it came, with its comments.
+    return [f if f.name in files else compiled.get(f.name, f) for f in output.file]
 
 
 def _add_standard_imports(

@@ -12,7 +12,7 @@ from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 from dynproto.errors import SchemaError
-from dynproto.mistakes import GZIP_MAGIC, mistaken_for_binary
+from dynproto.mistakes import GZIP_MAGIC, known_signature
 
 MAX_INFLATED_SIZE = 256 << 20
 
@@ -21,8 +21,9 @@ def files_in_path(path: Path) -> list[FileDescriptorProto]:
     try:
         data = path.read_bytes()
     except OSError as error:
-        hint = "; pass .proto text to loads" if "{" in str(path) else ""
-        raise SchemaError(f"cannot be read: {error.strerror}{hint}", file=str(path)) from error
+        if "{" in str(path) and ";" in str(path):
+            raise SchemaError("this is no file's name; pass .proto text to loads") from None
+        raise SchemaError(f"cannot be read: {error.strerror}", file=str(path)) from error
     return files_in_bytes(data, str(path))
 
 
@@ -34,8 +35,9 @@ def files_in_bytes(data: bytes, label: str | None = None) -> list[FileDescriptor
     except protobuf.DecodeError:
         files = []
     if not files or not all(file.name and isinstance(file.name, str) for file in files):
-        cause = mistaken_for_binary(data) or "make one with `protoc --include_imports -o FILE`"
-        raise SchemaError(f"neither a descriptor set nor a .proto file; {cause}", file=label)
+        reason = "neither a binary descriptor set nor a file whose name ends in .proto"
+        cause = known_signature(data) or "make one with `protoc --include_imports -o FILE`"
+        raise SchemaError(f"{reason}; {cause}", file=label)
     return files
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -63,21 +63,33 @@ def is_proto(path: Path) -> bool:
 
 
 def gather(
-    paths: Sequence[Path], include: Sequence[Path], provided: Collection[str]
+    paths: Sequence[Path],
+    texts: Mapping[str, SourceFile],
+    include: Sequence[Path],
+    provided: Collection[str],
 ) -> dict[str, SourceFile]:
-    """The given files and folders with all that they import, by import name.
+    """The given files, folders and texts with all that they import, by import name.
 
     Imports in `provided` come from elsewhere. Those found nowhere are left for protoc to report.
     """
     for folder in include:
-        if not folder.is_dir():
+        if not isinstance(folder, Path) or not folder.is_dir():
             raise SchemaError("an include path must be a folder", file=str(folder))
-    return _Search(paths, include, provided).named_files()
+    wanted = {name for text in texts.values() for name in text.imports} - texts.keys()
+    files = _Search(paths, include, {*provided, *texts}).named_files(sorted(wanted))
+    for name in files.keys() & texts.keys():
+        if files[name].text != texts[name].text:
+            raise SchemaError(f"is both a text and the file {files[name].label}", file=name)
+    return {**files, **texts}
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise SchemaError(f"cannot be read: {error.strerror}", file=error.filename) from error
 
 
 def _protos_under(folder: Path) -> Iterator[Path]:
     seen: set[str] = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
         real = os.path.realpath(parent)
         # A virtual environment holds other projects' schemas; a link may lead in a circle.
         if real in seen or ("pyvenv.cfg" in files and seen):
@@ -106,7 +118,7 @@ class _Search:
         self.by_base_name: dict[str, list[Path]] = defaultdict(list)
         for path in self.inputs:
             self.by_base_name[path.name.lower()].append(path)
-        self.roots: dict[Path, None] = dict.fromkeys(include)
+        self.roots = set(include)
         self.sources: dict[Path, SourceFile] = {}
         self.names: dict[str, Path] = {}
 
@@ -117,9 +129,11 @@ class _Search:
             raise SchemaError("this folder holds no .proto files", file=str(path))
         return files
 
-    def named_files(self) -> dict[str, SourceFile]:
+    def named_files(self, wanted: Iterable[str]) -> dict[str, SourceFile]:
+        """`wanted` are the imports of texts, which have no folder of their own."""
         own = [path for path in self.inputs if not _protobuf_name(path)]
-        self._follow_imports(own)
+        self.names = {name: path for name in wanted if (path := self._find(name, Path("(text)")))}
+        self._follow_imports([*own, *self.names.values()])
         named = {self._source(path).text for path in self.names.values()}
         for path in own:
             if (text := self._source(path).text) not in named:
@@ -135,7 +149,8 @@ class _Search:
             files[name] = source if first == name else forward
         # Vendored copies give way to those that match the compiler and the runtime.
         for name in filter(None, map(_protobuf_name, self.inputs)):
-            files[name] = SourceFile.read(standard_source(name) or Path(name))
+            if installed := standard_source(name):
+                files[name] = SourceFile.read(installed)
         return files
 
     def _source(self, path: Path) -> SourceFile:
@@ -166,15 +181,16 @@ class _Search:
     def _find(self, name: str, importer: Path) -> Path | None:
         if _protobuf_name(Path(name)) == name:
             return None
-        for root in (*self.include, *self.folders):
+        own_first = sorted(self.folders, key=lambda folder: not importer.is_relative_to(folder))
+        for root in (*self.include, *own_first):
             if os.path.isfile(root / name):
-                self.roots[root] = None
+                self.roots.add(root)
                 return root / name
         if name in self.provided:
             return None
-        for root in importer.parents:
+        for root in importer.parents if importer.is_absolute() else ():
             if os.path.isfile(root / name):
-                self.roots[root] = None
+                self.roots.add(root)
                 return root / name
         return self._find_among_inputs(name, importer)
 
@@ -194,12 +210,13 @@ class _Search:
         """A name for a file that nothing imports: its path from the likeliest root."""
         package = tuple(self._source(path).package.split("."))
         by_package = path.parent.parts[-len(package) :] == package
+        parents = list(path.parents)
         roots = [
-            *self.include,
-            *([path.parents[len(package)]] if by_package else []),
-            *self.roots,
-            *self.folders,
-            *path.parents,
+            *(root for root in self.include if root in parents),
+            *(parents[len(package) : len(package) + 1] if by_package else []),
+            *(root for root in reversed(parents) if root in self.roots),
+            *(root for root in self.folders if root in parents),
+            *parents,
         ]
-        names = (path.relative_to(root).as_posix() for root in roots if root in path.parents)
+        names = (path.relative_to(root).as_posix() for root in roots)
         return next(name for name in names if name not in self.names)

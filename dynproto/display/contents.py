@@ -102,14 +102,14 @@ def _of_view(layout: Layout, holder: view.View) -> Contents:
 
 
 def _of_model(layout: Layout, model: Any) -> Contents:
-    from dynproto.models.instances import HIDDEN_KEYS, UNKNOWN, is_set
+    from dynproto.models.instances import UNKNOWN, is_set
     from dynproto.models.names import attribute_names
 
     values, names = model.__dict__, attribute_names(layout)
     fields = [(field, values[name]) for field, name in names.items() if name in values]
     fields = [(f, value) for f, value in fields if hasattr(value, "ndim") or is_set(f, value)]
     fields.sort(key=lambda pair: pair[0].number)
-    declared, ours = type(model).__pydantic_fields__, {*names.values(), *HIDDEN_KEYS}
+    declared, ours = type(model).__pydantic_fields__, set(names.values())
     extras = [
         (name, value)
         for name, value in values.items()

@@ -24,9 +24,8 @@ from dynproto.limits import MAX_DEPTH
 from dynproto.mistakes import mistaken_for_binary
 from dynproto.reflect import anys, binary, wire
 from dynproto.reflect.fields import Field
-from dynproto.reflect.layout import Layout
+from dynproto.reflect.layout import Layout, has_redacted
 from dynproto.reflect.scalars import FIXED32, FIXED64, GROUP_START, LENGTH, VARINT
-from dynproto.rules.declared import has_redacted
 
 _GUTTER_BYTES = 6
 _SNIFFED_BYTES = 4096

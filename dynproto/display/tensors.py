@@ -10,9 +10,8 @@ from dynproto.display import scalars
 from dynproto.display.contents import UNREAD, Contents, Reader
 from dynproto.display.nodes import Histogram, Node, Span
 from dynproto.families.tensor_summary import TensorSummary, summarize
-from dynproto.reflect.layout import Layout, per_layout
+from dynproto.reflect.layout import Layout, has_redacted, per_layout
 from dynproto.reflect.view import View
-from dynproto.rules.declared import has_redacted
 
 _SAMPLE, _LEAST_SAMPLE = 1024, 4
 _BINS = 16

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from google.protobuf import any_pb2
 from google.protobuf.message import Message
 
 from dynproto.errors import DecodeError, Fault, UnknownNameError
@@ -35,8 +36,8 @@ def pack(message: MessageLike, *, prefix: str = anys.URL_PREFIX, partial: bool =
     message = as_message(message)
     layout = layout_of(message)
     holder = layout.registry.find("google.protobuf.Any")
-    assert holder is not None
-    packed: Message = holder.message_class(
+    make = holder.message_class if holder and anys.is_any(holder) else any_pb2.Any
+    packed: Message = make(
         type_url=f"{prefix.removesuffix('/')}/{layout.name}",
         value=binary.to_bytes(message, partial=partial, deterministic=True),
     )
@@ -44,14 +45,18 @@ def pack(message: MessageLike, *, prefix: str = anys.URL_PREFIX, partial: bool =
 
 
 def unpack(packed: MessageLike, schema: Any = None, *, partial: bool = False) -> Message:
-    """The message in an Any. Its type is looked up in the Any's own schema, or the given one."""
+    """The message in an Any. Its type is looked up in the Any's own schema, or the one given.
+
+    A `MessageType` stands for its schema.
+    """
     holder: Any = as_message(packed)
     layout = layout_of(holder)
     if not anys.is_any(layout):
         raise DecodeError(f"expected a google.protobuf.Any, got a {layout.name}")
     if not holder.type_url:
         raise DecodeError("the Any is empty: it has no type URL")
-    payload = anys.payload_layout(schema.registry if schema else layout.registry, holder.type_url)
+    registry = getattr(schema, "schema", schema).registry if schema else layout.registry
+    payload = anys.payload_layout(registry, holder.type_url)
     if payload is None:
         raise anys.unknown_type(holder.type_url).as_decode_error()
     return binary.parse(payload, holder.value, partial=partial)

@@ -48,30 +48,19 @@ def payload_depth(payload: Layout, depth: Depth) -> Depth:
 
 
 def unknown_type(type_url: str, *, culprit: Any = NOTHING) -> Fault:
-    reason = f"the schema has no type for the Any {type_url[:200]!r}; load its .proto file too"
-    return Fault(reason, culprit=culprit)
-
-
-def parse_payload(payload: Layout, packed: Any) -> protobuf.Message:
-    """The message in an Any, or a `Fault` that says where its bytes are bad."""
-    try:
-        message: protobuf.Message = payload.message_class.FromString(packed.value)
-    except protobuf.DecodeError:
-        raise bad_payload(payload, packed) from None
-    return message
+    advice = "; load its .proto file too"
+    return Fault("the schema lacks the type of this Any", type_url, advice=advice, culprit=culprit)
 
 
 def bad_payload(payload: Layout, packed: Any) -> Fault:
-    reason = f"the Any does not hold a valid {payload.name}: {diagnose(payload, packed.value)}"
-    return Fault(reason, culprit=packed)
+    reason, cause = "the Any's bytes are not valid for its type", diagnose(payload, packed.value)
+    return Fault(reason, packed.type_url, advice=f"; {cause}", culprit=packed)
 
 
 def open_any(registry: Registry, packed: Any) -> tuple[Layout, protobuf.Message] | None:
     """The payload and its layout, or None if its type is unknown or its bytes are bad."""
     payload = payload_layout(registry, packed.type_url)
-    if payload is None:
-        return None
     try:
-        return payload, payload.message_class.FromString(packed.value)
+        return (payload, payload.from_string(packed.value)) if payload else None
     except protobuf.DecodeError:
         return None

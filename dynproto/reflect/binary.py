@@ -9,7 +9,7 @@ from google.protobuf import message as protobuf
 from google.protobuf.message import Message
 
 from dynproto.errors import DecodeError, EncodeError, Fault
-from dynproto.limits import MAX_DEPTH, root_depth
+from dynproto.limits import MAX_DEPTH, MESSAGE_DEPTH, root_depth
 from dynproto.reflect import checks, nesting
 from dynproto.reflect.diagnose import diagnose
 from dynproto.reflect.layout import Layout
@@ -35,7 +35,7 @@ def parse(
         if len(data) > MAX_MESSAGE_SIZE:
             raise DecodeError("protobuf parses at most 2 GiB; use view for more") from None
         raise diagnose(layout, data) from None
-    if strict or layout.can_be_incomplete:
+    if strict or layout.can_be_incomplete or max_depth < MESSAGE_DEPTH:
         check_parsed(layout, message, partial=partial, strict=strict, max_depth=max_depth)
     return message
 
@@ -54,6 +54,8 @@ def check_parsed(
     """What every format checks once its input has become a message."""
     depth = root_depth(max_depth)
     try:
+        if max_depth < MESSAGE_DEPTH:
+            nesting.check_depth(layout, message, depth)
         if not partial:
             checks.check_required(layout, message, depth)
         unknown = checks.first_unknown(layout, message, depth) if strict else None
@@ -70,16 +72,34 @@ def to_bytes(message: MessageLike, *, partial: bool = False, deterministic: bool
     if layout is None or layout.message_class is not type(message):
         message = as_message(message)
         layout = layout_of(message)
-    # Checking every type that merely holds a recursive one would cost ten times the work itself.
-    if layout.holds_itself:
-        check_writable(layout, message)  # type: ignore[arg-type]
-    return serialize(layout, message, partial, deterministic)  # type: ignore[arg-type]
+    # Checking every type that merely holds a recursive one would double the time for most data.
+    write = _serialize_tree if layout.holds_itself else serialize
+    return write(layout, message, partial, deterministic)  # type: ignore[arg-type]
 
 
-def check_writable(layout: Layout, message: Message) -> None:
+def _serialize_tree(layout: Layout, message: Message, partial: bool, deterministic: bool) -> bytes:
+    """A walk in Python would take thirty times as long as the work, so upb reads the bytes back."""
+    # upb's serializer overflows the stack on a chain that is long enough.
+    if nesting.has_long_chain(layout, message):
+        check_writable(layout, message)
+    data = serialize(layout, message, partial, deterministic)
+    check_readable(layout, message, data)
+    return data
+
+
+def check_readable(layout: Layout, message: Message, data: bytes) -> None:
+    """As `check_writable`, for a message whose bytes are at hand."""
+    if len(data) > 2 * MESSAGE_DEPTH and nesting.height(layout) > MESSAGE_DEPTH:
+        try:
+            layout.from_string(data)
+        except protobuf.DecodeError:
+            check_writable(layout, message)
+
+
+def check_writable(layout: Layout, message: Message, max_depth: int = MAX_DEPTH) -> None:
     """Refuse a message that is nested too deeply to be read back."""
     try:
-        nesting.check_depth(layout, message, root_depth())
+        nesting.check_depth(layout, message, root_depth(max_depth))
     except Fault as fault:
         raise fault.as_encode_error() from None
 

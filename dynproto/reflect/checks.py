@@ -12,7 +12,7 @@ from dynproto.limits import Depth
 from dynproto.path import FieldPath
 from dynproto.reflect import anys, nesting
 from dynproto.reflect.layout import Layout, has_required
-from dynproto.reflect.traverse import Visit, everything, visit
+from dynproto.reflect.traverse import Visit, everything, items_of, steps_to, visit
 
 
 def missing_required(layout: Layout, message: Message, depth: Depth) -> Iterator[FieldPath]:
@@ -49,6 +49,17 @@ def first_unknown(layout: Layout, message: Message, depth: Depth) -> tuple[Field
         for field in UnknownFieldSet(found.message):  # type: ignore[attr-defined]
             return found.path, field.field_number
     return None
+
+
+def refuse_raw_text(layout: Layout, message: Message, depth: Depth) -> None:
+    """upb gives bytes for a proto2 string that is not UTF-8."""
+    for found in visit(layout, message, depth, everything):
+        for field, value in found.layout.set_fields(found.message):
+            for key, item in items_of(field, value) if field.type_name == "string" else ():
+                if isinstance(item, bytes):
+                    fault = Fault("only binary can hold a string that is not valid UTF-8")
+                    fault.inside(*steps_to(field, key), redacted=field.redacted)
+                    raise fault.inside(*found.path.steps, redacted=found.redacted)
 
 
 def parsed_parts(layout: Layout, message: Message, depth: Depth) -> Iterator[Visit]:

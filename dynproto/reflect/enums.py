@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+import copyreg
+from enum import EnumType, IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,22 @@ from google.protobuf.descriptor import EnumDescriptor
 
 if TYPE_CHECKING:
     from dynproto.reflect.registry import Registry
+
+
+class _EnumClass(EnumType):
+    """Lets the enums pickle, as their schema and their name."""
+
+
+class _SchemaEnum(IntEnum, metaclass=_EnumClass):
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return EnumLayout.member, (self.__dynproto__, int(self))  # type: ignore[attr-defined]
+
+
+def _reduce_enum(kind: Any) -> Any:
+    return (getattr, (kind.__dynproto__, "python")) if kind.__members__ else kind.__qualname__
+
+
+copyreg.pickle(_EnumClass, _reduce_enum)
 
 
 class EnumLayout:
@@ -28,10 +45,10 @@ class EnumLayout:
     @cached_property
     def python(self) -> type[IntEnum]:
         members = {self._member_name(name): number for name, number in self.numbers.items()}
-        make: Any = IntEnum
+        make: Any = _SchemaEnum
         made: Any = make(self.descriptor.name, members, module="dynproto", qualname=self.name)
         made.__doc__ = self.registry.comments[self.name] or None
-        made.__reduce_ex__ = lambda member, _: (EnumLayout.member, (self, int(member)))
+        made.__dynproto__ = self
         # Threads may race to get here; all of them must end up with one class.
         return self.__dict__.setdefault("python", made)  # type: ignore[no-any-return]
 

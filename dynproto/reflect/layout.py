@@ -103,7 +103,13 @@ class Layout:
 
     @cached_property
     def holds_itself(self) -> bool:
-        return any(self in holder.children for holder in self.reachable())
+        pending, seen = [self], set[Layout]()
+        for layout in pending:
+            if self in layout.children:
+                return True
+            pending += [child for child in layout.children if child not in seen]
+            seen.update(layout.children)
+        return False
 
     def field_of(self, descriptor: Any) -> Field:
         """A pool that is not ours can gain extensions at any time."""
@@ -156,6 +162,10 @@ class Layout:
 
 def has_required(layout: Layout) -> bool:
     return any(field.required for field in layout.fields)
+
+
+def has_redacted(layout: Layout) -> bool:
+    return any(field.redacted for field in layout.fields)
 
 
 def _has_maps(layout: Layout) -> bool:

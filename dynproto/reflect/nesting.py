@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import graphlib
 from collections.abc import Callable
-from itertools import repeat
+from contextlib import suppress
+from itertools import islice, repeat
 from typing import Any
 
 from google.protobuf.message import Message
@@ -16,16 +18,49 @@ from dynproto.reflect.traverse import child_depth, everything, items_of, visit
 Searcher = Callable[[Any, Depth], bool]
 
 
-@per_layout
 def height(layout: Layout) -> int:
     """The most levels that a message of this type can have below it, up to one past the limit."""
-    level = {layout}
-    for count in range(MESSAGE_DEPTH + 1):
-        fields = [field for each in level for field in each.fields]
-        level = {f.entry if f.key else f.message for f in fields if f.key or f.message}  # type: ignore[misc]
-        if not level:
-            return count
-    return MESSAGE_DEPTH + 1
+    if height not in layout.cache:
+        types = graphlib.TopologicalSorter({each: each.children for each in layout.reachable()})
+        with suppress(graphlib.CycleError):
+            types.prepare()
+        # The types that lead into a cycle never become ready.
+        heights = dict.fromkeys(layout.reachable(), MESSAGE_DEPTH + 1)
+        while ready := types.get_ready():
+            for each in ready:
+                below = (
+                    bool(f.key) + (1 + heights[f.message] if f.message else 0) for f in each.fields
+                )
+                heights[each] = min(max(below, default=0), MESSAGE_DEPTH + 1)
+            types.done(*ready)
+        for each, count in heights.items():
+            each.cache[height] = count
+    return int(layout.cache[height])
+
+
+def has_long_chain(layout: Layout, message: Message) -> bool:
+    """A look at a few messages, not all: it goes on only while it keeps getting deeper."""
+    pending, seen = [(layout, message, 0)], 0
+    while pending:
+        layout, message, level = pending.pop()
+        seen += 1
+        if 2 * level > MESSAGE_DEPTH or seen > 3 * level + 4:
+            return 2 * level > MESSAGE_DEPTH
+        for field, child_type in _deep_fields(layout):
+            if not field.repeated:
+                if layout.message_class.HasField(message, field.name):
+                    pending.append((child_type, getattr(message, field.name), level + 1))
+            elif values := getattr(message, field.name):
+                ends = islice(values, 2) if field.key else {0, len(values) - 1}
+                with suppress(UnicodeError):
+                    pending += [(child_type, values[key], level + 1) for key in ends]
+    return False
+
+
+@per_layout
+def _deep_fields(layout: Layout) -> list[tuple[Field, Layout]]:
+    declared = ((f, f.message) for f in layout.fields if f.message and not f.extension)
+    return [(field, child) for field, child in declared if height(child) > MESSAGE_DEPTH]
 
 
 def check_depth(layout: Layout, message: Message, depth: Depth) -> None:
@@ -69,8 +104,7 @@ def searcher(layout: Layout, test: Callable[[Any], Any] | None) -> Searcher:
 
     def search_field(field: Field, value: Any, depth: Depth) -> bool:
         if field.message is None:
-            _ = depth.deeper  # a map's entries are a level
-            return False
+            return depth.holding(False)  # a map's entries are a level
         child, below = by_name.get(field.name) or child_searcher(field), child_depth(field, depth)
         children = value[:] if field.shape == "list" else [v for _, v in items_of(field, value)]
         return any(map(child, children, repeat(below)))

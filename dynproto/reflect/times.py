@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 from typing import Any, Self, TypeVar
 
 NANOS = 10**9
@@ -144,6 +145,23 @@ class Duration(timedelta):
 
     def __neg__(self) -> Duration:
         return self.from_parts(0, -_total_nanos(self))
+
+    def __pos__(self) -> Duration:
+        return self
+
+    def __mul__(self, factor: Any) -> Any:
+        if not isinstance(factor, int | float):
+            return NotImplemented
+        return self.from_parts(0, round(_total_nanos(self) * Fraction(factor)))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, timedelta):
+            return _total_nanos(self) / _total_nanos(other)
+        if not isinstance(other, int | float):
+            return NotImplemented
+        return self.from_parts(0, round(_total_nanos(self) / Fraction(other)))
 
     def __abs__(self) -> Duration:
         return self.from_parts(0, abs(_total_nanos(self)))

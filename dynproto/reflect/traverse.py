@@ -90,7 +90,7 @@ def visit(
             is_wanted, routes = _plan(current.layout, wanted, open_any)
             if is_wanted:
                 yield current
-            if routes:
+            if routes or _can_grow(current.layout):
                 stack.append(_children(current, routes))
                 break
             if open_any and current.layout.well_known == "Any":
@@ -100,13 +100,18 @@ def visit(
             stack.pop()
 
 
+def _can_grow(layout: Layout) -> bool:
+    """Whether it may hold an extension, of any type, that is not among its fields."""
+    return layout.registry.can_grow and layout.extendable
+
+
 @per_layout
 def _plan(layout: Layout, wanted: Wanted, open_any: bool) -> tuple[bool, dict[Any, Field]]:
+    goals = [wanted, _can_grow, *([anys.is_any] if open_any else [])]
     routes = {
         field.descriptor: field
         for field in layout.fields
-        if field.message
-        and (field.message.reaches(wanted) or (open_any and field.message.reaches(anys.is_any)))
+        if field.message and any(map(field.message.reaches, goals))
     }
     return wanted(layout), routes
 
@@ -125,7 +130,9 @@ def _children(parent: Visit, routes: dict[Any, Field]) -> Iterator[Visit]:
 def _read_routes(parent: Visit, routes: dict[Any, Field]) -> Iterator[tuple[Field, Any]]:
     message, methods = parent.message, parent.layout.message_class
     if parent.layout.extendable or len(routes) > 16:
-        yield from ((routes[d], value) for d, value in methods.ListFields(message) if d in routes)
+        for field, value in parent.layout.set_fields(message):
+            if field.descriptor in routes or (field.extension and field.message):
+                yield field, value
         return
     # Listing all fields would copy large bytes values that nobody asked for.
     for field in routes.values():

@@ -70,6 +70,11 @@ def test_the_constructor_takes_what_people_have(every):
         ({"maps": {"by_int": {"1": "x"}}}, 'maps.by_int["1"]'),
         ({"well_known": {"when": datetime(2020, 1, 1)}}, "well_known.when"),
         ({"well_known": {"struct": {"a": [object()]}}}, 'well_known.struct["a"][0]'),
+        ({"well_known": {"struct": {"id": 2**60 + 1}}}, 'well_known.struct["id"]'),
+        (
+            {"well_known": {"list": iter("abc")}, "lists": {"bools": iter([True])}},
+            "well_known.list",
+        ),
         ({"children": [{}, None]}, "children[1]"),
         ({"leaf": timestamp_pb2.Timestamp()}, "leaf"),
         ({"chidl": {}}, "chidl"),

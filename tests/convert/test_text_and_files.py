@@ -116,3 +116,71 @@ def test_files_are_the_same_in_every_run(tmp_path):
         subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
         runs.append({path.name: path.read_bytes() for path in tmp_path.iterdir()})
     assert runs[0] == runs[1]
+
+
+def test_standard_output_is_written_to_and_not_replaced(tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    code = """if True:
+        import dynproto as dp
+        dp.write(dp.load("tests/support")["Leaf"](n=1), "/dev/stdout", format="text")"""
+    with log.open("a") as stream:
+        subprocess.run([sys.executable, "-c", code], stdout=stream, check=True)
+    assert log.read_text() == "earlier\nn: 1\n"
+
+
+def test_no_file_is_written_that_would_mislead_or_not_read_back(every, tmp_path):
+    attempts = [
+        (every["Leaf"](n=1), "m.json.gz"),
+        (every["Legacy"].parse(b"\x1a\x01\xff"), "m.txtpb"),
+        (every["WellKnown"].parse(b"\x22\x00"), "m.json"),
+    ]
+    for message, name in attempts:
+        with pytest.raises(dp.EncodeError):
+            dp.write(message, tmp_path / name)
+    assert os.listdir(tmp_path) == []
+
+
+def test_unknown_fields_in_an_extension_that_was_imported_late(tmp_path):
+    code = """if True:
+        import sys, dynproto as dp
+        from google.protobuf import descriptor_pb2
+        dp.write(method := descriptor_pb2.MethodDescriptorProto(options={}), sys.argv[1])
+        from google.api import annotations_pb2
+        method.options.Extensions[annotations_pb2.http].MergeFromString(b"\\xf8\\x06\\x07")
+        dp.write(method, sys.argv[1])"""
+    result = subprocess.run([sys.executable, "-c", code, tmp_path / "m.json"], capture_output=True)
+    assert b"options.[google.api.http]: field 111 is unknown" in result.stderr
+
+
+SECRETS = """syntax = "proto2"; import "google/protobuf/any.proto";
+    message M {
+      optional string pw = 1 [debug_redact = true]; map<int64, M> by_card = 2 [debug_redact = true];
+      optional google.protobuf.Any any = 3 [debug_redact = true]; optional string note = 4;
+      optional group G = 5 { optional int32 n = 1; } extensions 9; }
+    extend M { optional int32 pin = 9 [debug_redact = true]; }"""
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("[pin]: 4111111111111111", "[pin]"),
+        ('pw: "abc"x4111"', ""),
+        ("note: \"a } pw: '4111'", "note"),
+        ("G { n: x4111 }", "g.n"),
+        ('{"byCard": {"4111": {}, "4111": {}}}', ""),
+        ('{"byCard": {"4111": {"note": 5}}}', 'by_card["[REDACTED]"].note'),
+        ('{"any": {"@type": "a/x4111"}}', "any"),
+    ],
+)
+def test_no_error_quotes_a_secret(text, path):
+    kind = dp.loads(SECRETS)["M"]
+    with pytest.raises(dp.DecodeError) as caught:
+        (kind.from_json if text[0] == "{" else kind.from_text)(text)
+    assert ("4111" in str(caught.value), caught.value.path) == (False, path)
+
+
+def test_backslashes_and_a_second_payload(every):
+    label = "\\" * 9 + "?\\x41"
+    assert every["Leaf"].from_text(dp.to_text(every["Leaf"](label=label)) + " n: 1").label == label
+    with pytest.raises(dp.DecodeError, match="second"):
+        every["Everything"].from_text("payload { [a.b/every.Leaf] {} [a.b/every.Leaf] {} }")

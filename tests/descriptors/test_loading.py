@@ -238,3 +238,42 @@ def test_proto2_fields_that_share_a_json_name():
 def test_an_impostor_is_an_ordinary_message():
     schema = dp.loads(f"{P3} package google.protobuf; message Timestamp {{ string seconds = 1; }}")
     assert dp.to_json(schema["Timestamp"](seconds="x")) == '{"seconds":"x"}'
+
+
+def test_sources_that_know_one_file_by_two_names(tmp_path):
+    files = {
+        "shop/a.proto": f"{P3} package acme; message A {{}}",
+        "shop/b.proto": f'{P3} package acme; import "shop/a.proto"; message B {{ A a = 1; }}',
+    }
+    a, b = (tree(tmp_path, files) / name for name in files)
+    for schema in (
+        dp.load(dp.load(a), b),
+        dp.load(dp.load(a), dp.load(b)),
+        dp.load(dp.load(tmp_path), a),
+    ):
+        assert set(schema.messages) == {"acme.A", "acme.B"}
+
+
+def test_no_source_is_dropped(tmp_path):
+    one, two = ({"a.proto": f"{P3} message {name} {{}}"} for name in ("One", "Two"))
+    for sources in ([one, two], [tree(tmp_path, one), two]):
+        with pytest.raises(dp.SchemaError, match=r"a\.proto"):
+            dp.load(*sources)
+    old, new = (
+        dp.loads({"google/rpc/x.proto": f"{P3} message X {{ {f} }}"}) for f in ("", "int32 n = 1;")
+    )
+    assert "n" in dp.load(old, new)["X"].fields
+
+
+def test_the_imports_of_text_resolve_as_those_of_files(tmp_path):
+    tree(
+        tmp_path, {f"{p}/c.proto": f"{P3} package {p}; message C {{}}" for p in ("first", "second")}
+    )
+    text = f'{P3} import "c.proto";'
+    assert set(dp.loads(text, include=[tmp_path / "first", tmp_path / "second"])) == {"first.C"}
+    assert set(dp.load(tmp_path / "second", {"m.proto": text})) == {"second.C"}
+
+
+def test_comments_in_every_style():
+    schema = dp.loads(f"{P3}\n/// One.\nmessage A {{}}\n/** Two.\n */\nmessage B {{}}")
+    assert (schema["A"].doc, schema["B"].doc) == ("One.", "Two.")

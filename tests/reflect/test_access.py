@@ -104,3 +104,18 @@ def test_a_subclass_made_on_the_spot_goes_to_a_fresh_process(every):
         [sys.executable, "-c", code], input=cloudpickle.dumps(Doubling(n=1))
     )
     assert printed.decode().strip() == r"2 b'\x08\x01'"
+
+
+@pytest.mark.parametrize("dumps", [pickle.dumps, cloudpickle.dumps])
+def test_enums_pickle(every, dumps):
+    colour = pickle.loads(dumps(every["Colour"]))
+    assert [member.name for member in colour] == [member.name for member in every["Colour"]]
+    assert pickle.loads(dumps(every["Colour"].RED)) is every["Colour"].RED
+
+
+def test_a_map_value_with_a_field_that_hides_a_method():
+    kind = dp.loads('syntax = "proto3"; message M { map<string, M> m = 1; int32 CopyFrom = 2; }')[
+        "M"
+    ]
+    fields = {"m": {"a": {"CopyFrom": 1}}}
+    assert dp.to_dict(kind(**fields)) == dp.to_dict(kind.model(**fields)) == fields
