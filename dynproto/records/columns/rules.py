@@ -70,6 +70,9 @@ def rules_for(layout: Layout, names: frozenset[str] | None, is_entry: bool) -> R
 def _field_rules(field: Field, slot: int, case: int | None) -> dict[int, int]:
     tag, rule = field.number << 3, slot << scanner.SLOT_SHIFT
     kind = scanner.SPAN if is_span(field) else scanner.NUMBER
+    if field.repeated and field.group:
+        # Versions of upb differ on whether a length in a group's place is an error.
+        return {tag | GROUP_START: rule | scanner.ITEM | kind, tag | LENGTH: scanner.ITEM}
     if field.repeated:
         # Numbers may come packed or not, whatever the schema says.
         packed = {} if is_span(field) else {tag | LENGTH: rule | scanner.ITEM | scanner.SPAN}

@@ -22,6 +22,7 @@ from dynproto.records.columns.slices import bounds, make_span
 from dynproto.reflect.scalars import FIXED32, FIXED64, GROUP_END, GROUP_START, LENGTH, VARINT
 
 # A rule is one integer: these flags, then the slot, then the slot that says which member is set.
+# A rule for neither a number nor a span leaves the record to upb.
 NUMBER, SPAN, ITEM, CLOSED, MEMBER = 1, 2, 4, 8, 16
 SLOT_SHIFT, CASE_SHIFT = 8, 32
 _SLOT_MASK = (1 << CASE_SHIFT - SLOT_SHIFT) - 1
@@ -144,10 +145,11 @@ def scan(
                 noted |= BROKEN
                 break
             slot = rule >> SLOT_SHIFT & _SLOT_MASK
-            if rule == 0 or (
-                rule & CLOSED and _find(enum_values, slot << 32 | value & _LOW_32) < 0
-            ):
-                noted |= UNKNOWN if 8 <= tag <= _LOW_32 else BROKEN
+            if not rule & (NUMBER | SPAN):
+                noted |= UNUSUAL if rule else UNKNOWN if 8 <= tag <= _LOW_32 else BROKEN
+                continue
+            if rule & CLOSED and _find(enum_values, slot << 32 | value & _LOW_32) < 0:
+                noted |= UNKNOWN
                 continue
             if rule & ITEM:
                 items[u(count)] = value if rule & SPAN else make_span(start, at)
