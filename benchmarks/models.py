@@ -65,13 +65,31 @@ def model_json(title: str, message_type: dp.MessageType, data: bytes) -> None:
     compare(f"model to JSON, {title}", model.model_dump_json, writing)
 
 
+def by_hand() -> None:
+    """The rival checks no ranges or enums."""
+    message_type, fields = workloads.schema()["Event"], dp.to_dict(workloads.events(1)[0])
+    kind, plain = message_type.model, peers.plain_model(message_type)
+    model, as_text = kind(**fields), fields | {"digest": "text"}
+    compare(
+        "construct a model of 20 fields",
+        lambda: kind(**fields),
+        {"plain pydantic": lambda: plain(**as_text)},
+    )
+    compare("assign a field", lambda: setattr(model, "id", 1), {})
+
+
 def main() -> None:
     loads: list[Workload] = [workloads.flat(), *workloads.otlp(), *workloads.onnx()]
-    for workload in (workloads.flat(6), *loads):
+    graphs = [
+        Workload("a type that holds itself", t.schema["GraphProto"], dp.to_bytes(t.parse(d).graph))
+        for _, t, d in workloads.onnx()
+    ]
+    for workload in (workloads.flat(7), *loads, *graphs):
         binary(*workload)
     for run in (models, model_json):
         for workload in loads:
             run(*workload)
+    by_hand()
 
 
 if __name__ == "__main__":

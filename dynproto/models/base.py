@@ -46,7 +46,13 @@ class Model(Displayed, Instance, BaseModel, metaclass=pickling.ModelClass):
     )
 
     def __init__(self, /, **fields: Any) -> None:
-        self.__pydantic_validator__.validate_python(entry.Arguments(fields), self_instance=self)
+        arguments = validation.Arguments(fields)
+        if is_subclassed(type(self)):
+            self.__pydantic_validator__.validate_python(arguments, self_instance=self)
+            return
+        made = entry.from_fields(self.__dynproto__, arguments)
+        object.__setattr__(self, "__dict__", made.__dict__)
+        object.__setattr__(self, "__pydantic_fields_set__", made.__pydantic_fields_set__)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
@@ -76,6 +82,9 @@ class Model(Displayed, Instance, BaseModel, metaclass=pickling.ModelClass):
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
         """As pydantic's. `from_attributes` and `extra="ignore"` hold at every depth."""
+        layout = cls.__dynproto__
+        if type(obj) is dict and not (options or layout.well_known or is_subclassed(cls)):
+            return entry.from_fields(layout, obj)  # type: ignore[no-any-return]
         with validation.told(options):
             return super().model_validate(obj, **options)
 
@@ -102,7 +111,7 @@ class Model(Displayed, Instance, BaseModel, metaclass=pickling.ModelClass):
         """As pydantic's, but `update` is validated: a copy is as sound as any other model."""
         copied = super().model_copy(deep=deep)
         if update:
-            changing.update(copied, update, self.__pydantic_validator__.validate_assignment)
+            changing.update(copied, update, _assign_even_if_frozen)
         return copied
 
     @classmethod
@@ -165,6 +174,10 @@ class Model(Displayed, Instance, BaseModel, metaclass=pickling.ModelClass):
                 setattr(self, name, None)
             else:
                 super().__delattr__(name)
+
+
+def _assign_even_if_frozen(model: BaseModel, name: str, value: Any) -> None:
+    model.__pydantic_validator__.validate_assignment(model, name, value)
 
 
 def to_model(message: MessageLike, *, max_depth: int = MAX_DEPTH) -> Any:

@@ -2,63 +2,92 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any
 
 from dynproto.convert.running import run_once
 from dynproto.errors import Fault
 from dynproto.limits import root_depth
-from dynproto.models import instances, reports, validation
+from dynproto.models import enforcing, instances, reports, validation
 from dynproto.models.names import attribute_names, fields_by_key
+from dynproto.models.validation import oneof_faults
 from dynproto.reflect.fields import Field
+from dynproto.reflect.layout import Layout
+from dynproto.rules.declared import may_break_buf_rules
 
-
-def update(model: Any, changes: Mapping[str, Any], assign: Callable[[Any, str, Any], Any]) -> None:
-    """`assign` is pydantic's validated assignment of one field."""
-    layout = model.__dynproto__
-    by_key, names = fields_by_key(layout), attribute_names(layout)
-    changes = {key: list(v) if isinstance(v, Iterator) else v for key, v in changes.items()}
-    fields = {by_key[key]: value for key, value in changes.items() if key in by_key}
-    if len(fields) > 1 and (found := validation.oneof_faults(layout, _by_name(fields))):
-        raise reports.report(layout, found)
-    before = {slot: _copy(getattr(model, slot)) for slot in _SLOTS}
-    hidden = instances.hidden_state(model)
-    try:
-        # pydantic would take what is hidden for extra fields.
-        instances.without_hidden(model)
-        _prepare(model, fields)
-        for key, value in changes.items():
-            assign(model, names[by_key[key]] if key in by_key else key, value)
-    except BaseException:
-        for slot, value in before.items():
-            object.__setattr__(model, slot, value)
-        raise
-    model.__dict__.update(hidden)
-
+Assign = Callable[[Any, str, Any], Any]
 
 _SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__")
 
 
-def _copy(state: Any) -> Any:
-    return None if state is None else state.copy()
-
-
-def _by_name(fields: Mapping[Field, Any]) -> dict[str, Any]:
-    return {field.name: value for field, value in fields.items()}
-
-
-def _prepare(model: Any, fields: Mapping[Field, Any]) -> None:
-    """Clear the rivals in a oneof, and put all values in: a rule may hold only between them."""
+def update(model: Any, changes: Mapping[str, Any], assign: Assign) -> None:
+    """`assign` is pydantic's validated assignment, for a subclass and for names of no field."""
     layout = model.__dynproto__
+    by_key = fields_by_key(layout)
+    changes = {key: list(v) if isinstance(v, Iterator) else v for key, v in changes.items()}
+    fields = {by_key[key]: value for key, value in changes.items() if key in by_key}
+    checked, faults = _check(layout, fields)
+    alone = len(fields) == len(changes) and not instances.is_subclassed(type(model))
+    if alone and faults:
+        raise reports.report(layout, faults)
+    if len(fields) > 1 and (found := oneof_faults(layout, {f.name: v for f, v in fields.items()})):
+        raise reports.report(layout, found)
+    if alone and not may_break_buf_rules(layout):
+        _put(model, fields, checked)
+        return
+    with _undone_on_failure(model):
+        # All values go in first, as a rule may hold only between them.
+        _put(model, fields, checked)
+        if not alone:
+            _assign_each(model, changes, assign)
+        elif faults := enforcing.new_faults(model):
+            raise reports.report(layout, faults)
+
+
+def _check(layout: Layout, fields: Mapping[Field, Any]) -> tuple[dict[Field, Any], list[Fault]]:
+    checked, faults, depth = {}, [], root_depth()
+    for field, value in fields.items():
+        check = validation.field_check(layout, field)
+        try:
+            checked[field] = run_once(check, value, depth) if field.message else check(value, depth)
+        except Fault as fault:
+            faults.append(fault.inside(field.name, redacted=field.redacted))
+    return checked, faults
+
+
+def _put(model: Any, fields: Mapping[Field, Any], checked: Mapping[Field, Any]) -> None:
+    layout, given = model.__dynproto__, model.__pydantic_fields_set__
     names = attribute_names(layout)
     for field, value in fields.items():
         if field.oneof and value is not None:
-            rivals = [names[other] for other in layout.oneofs[field.oneof] if other is not field]
+            rivals = [names[member] for member in layout.oneofs[field.oneof]]
             model.__dict__.update(dict.fromkeys(rivals))
-            model.__pydantic_fields_set__.difference_update(rivals)
-        if len(fields) > 1:
-            # Its assignment reports a bad value, if a subclass's validator does not mend it.
-            with suppress(Fault):
-                check = validation.field_check(layout, field)
-                model.__dict__[names[field]] = run_once(check, value, root_depth())
+            given.difference_update(rivals)
+    for field, value in checked.items():
+        model.__dict__[names[field]] = value
+        given.add(names[field])
+
+
+def _assign_each(model: Any, changes: Mapping[str, Any], assign: Assign) -> None:
+    by_key, names = fields_by_key(model.__dynproto__), attribute_names(model.__dynproto__)
+    # pydantic would take what is hidden for extra fields.
+    hidden = instances.hidden_state(model)
+    instances.without_hidden(model)
+    for key, value in changes.items():
+        assign(model, names[by_key[key]] if key in by_key else key, value)
+    model.__dict__.update(hidden)
+
+
+@contextmanager
+def _undone_on_failure(model: Any) -> Iterator[None]:
+    before = {slot: copy.copy(getattr(model, slot)) for slot in _SLOTS}
+    try:
+        yield
+    except BaseException as error:
+        for slot, value in before.items():
+            object.__setattr__(model, slot, value)
+        if isinstance(error, Fault):
+            raise reports.report(model.__dynproto__, [error]) from None
+        raise

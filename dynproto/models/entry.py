@@ -10,6 +10,7 @@ import pydantic
 from google.protobuf.message import Message
 
 from dynproto.convert import json_input, json_syntax, packing
+from dynproto.convert.running import run_once
 from dynproto.errors import DecodeError, Fault
 from dynproto.limits import MAX_DEPTH, root_depth
 from dynproto.models import enforcing, instances, reading, reports, validation
@@ -17,12 +18,22 @@ from dynproto.models.instances import Instance, is_subclassed
 from dynproto.models.names import attribute_names
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import is_message_like
+from dynproto.rules.declared import may_break_buf_rules
 
 _Model = TypeVar("_Model", bound=Instance)
 
 
-class Arguments(dict[str, Any]):
-    """A constructor's arguments. They are always fields, and None is never JSON's null."""
+def from_fields(layout: Layout, fields: dict[str, Any]) -> Any:
+    """For a class that has no validators of a user's, and so no need of pydantic's."""
+    check, depth = validation.model_check(layout), root_depth().above
+    try:
+        model = run_once(check, fields, depth) if layout.children else check(fields, depth)
+        faults = enforcing.new_faults(model) if may_break_buf_rules(layout) else []
+    except Fault as fault:
+        faults = [fault]
+    if faults:
+        raise reports.report(layout, faults)
+    return model
 
 
 def from_message(kind: type[_Model], message: Message, max_depth: int) -> _Model:
@@ -92,7 +103,7 @@ def _through_pydantic(kind: Any, data: Any, handler: Any, faults: list[Fault]) -
         model = handler({name: value for name, value in values.items() if value is not None})
         return _with_hidden(model, instances.hidden_state(plain))
     if validation.is_fields(data):
-        return handler(validation.sort_keys(layout, data, faults, type(data) is not Arguments))
+        return handler(validation.sort_keys(layout, data, faults))
     # pydantic takes another object only by its attributes, and then its children are such too.
     is_object = validation.has_attributes(data)
     with validation.told({"from_attributes": True}) if is_object else nullcontext():
@@ -106,7 +117,7 @@ def _with_hidden(model: Any, hidden: dict[str, Any]) -> Any:
 
 def _is_whole_value(layout: Layout, data: Any) -> bool:
     """Whether input is a message, or a well-known type's own form, rather than fields."""
-    if type(data) is Arguments:
+    if type(data) is validation.Arguments:
         return False
     if not validation.is_fields(data):
         return bool(layout.well_known) or is_message_like(data)

@@ -31,6 +31,7 @@ from dynproto.reflect import anys, checks
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
 from dynproto.reflect.registry import is_message_like
+from dynproto.reflect.scalars import Scalar
 
 Check = Callable[[Any, Depth], Any]
 
@@ -39,6 +40,10 @@ _FLOAT32 = struct.Struct("<f")
 
 
 _options: ContextVar[Mapping[str, Any]] = ContextVar("options", default=MappingProxyType({}))
+
+
+class Arguments(dict[str, Any]):
+    """A constructor's arguments. They are always fields, and None is never JSON's null."""
 
 
 @contextmanager
@@ -74,11 +79,9 @@ def takes_null(field: Field) -> bool:
     return not field.repeated and _JSON.takes_null(field)
 
 
-def sort_keys(
-    layout: Layout, data: Mapping[Any, Any], faults: list[Fault], nulls: bool = True
-) -> dict[Any, Any]:
+def sort_keys(layout: Layout, data: Mapping[Any, Any], faults: list[Fault]) -> dict[Any, Any]:
     """The data by proto name. Keys that are no field's stay; faults between fields are noted."""
-    by_key, out = fields_by_key(layout), {}
+    by_key, nulls, out = fields_by_key(layout), type(data) is not Arguments, {}
     for key, value in data.items():
         field = by_key.get(key)
         if field is None:
@@ -98,7 +101,7 @@ def oneof_faults(layout: Layout, values: Mapping[str, Any]) -> list[Fault]:
 
 
 @per_layout
-def _model_check(layout: Layout) -> Check:
+def model_check(layout: Layout) -> Check:
     """Takes a dict of fields, or a message or model of this type; gives a model."""
     names, kind = attribute_names(layout), instances.class_of(layout)
     plan = {field.name: (names[field], field_check(layout, field)) for field in layout.fields}
@@ -107,7 +110,7 @@ def _model_check(layout: Layout) -> Check:
     required = [field.name for field in layout.fields if field.required]
 
     def check(data: Any, depth: Depth) -> Any:
-        if type(data) is not dict:
+        if type(data) is not dict and type(data) is not Arguments:
             if issubclass(type(data), kind):
                 return data
             if not is_fields(data):
@@ -170,7 +173,7 @@ def _as_message(layout: Layout, value: Any, depth: Depth) -> Any:
 
 def _message_check(layout: Layout) -> Check:
     def check(value: Any, depth: Depth) -> Any:
-        return _model_check(layout)(value, depth)
+        return model_check(layout)(value, depth)
 
     def check_well_known(value: Any, depth: Depth) -> Any:
         if layout.well_known == "FieldMask" and not isinstance(value, str):
@@ -189,7 +192,7 @@ def _any_check(layout: Layout, check_message: Check) -> Check:
     def choose(payload: Layout) -> Check:
         if anys.is_any(payload):
             return lambda value, depth: _as_message(payload, check(value, depth), depth)
-        return partial(plain_model, payload) if payload.well_known else _model_check(payload)
+        return partial(plain_model, payload) if payload.well_known else model_check(payload)
 
     open_typed = packing.typed_opener(layout, choose)
 
@@ -242,7 +245,18 @@ def field_check(layout: Layout, field: Field) -> Check:
             raise missing()
         return instances.unset_value(field)
 
-    return check
+    return _with_shortcut(field.scalar, check) if field.scalar and not field.repeated else check
+
+
+def _with_shortcut(scalar: Scalar, check: Check) -> Check:
+    """Most values are plainly right, and need not go through three calls."""
+    if scalar.python is int:
+        low, high = scalar.minimum, scalar.maximum
+        return lambda v, depth: v if type(v) is int and low <= v <= high else check(v, depth)
+    if scalar.python is str:
+        return lambda v, depth: v if type(v) is str and v.isascii() else check(v, depth)
+    exact = None if scalar.name == "float" else scalar.python
+    return lambda v, depth: v if type(v) is exact else check(v, depth)
 
 
 def _container_check(field: Field, check_item: Check) -> Check:
