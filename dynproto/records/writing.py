@@ -8,18 +8,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from google.protobuf import message as protobuf
 from google.protobuf.message import Message
 
 from dynproto.convert import formats
 from dynproto.convert.json_output import to_json
 from dynproto.errors import EncodeError, Error
 from dynproto.files import StrPath, replacing
-from dynproto.limits import MAX_DEPTH, MESSAGE_DEPTH
+from dynproto.limits import MAX_DEPTH
 from dynproto.records.compression import compression_named, deflate
 from dynproto.records.framing import BINARY_FRAMINGS, framing_named
 from dynproto.records.options import COMPRESSIONS, FRAMINGS, check_choice
-from dynproto.reflect import binary, nesting
+from dynproto.reflect import binary
 from dynproto.reflect.registry import MessageLike, as_message, layout_of
 
 Target = StrPath | BinaryIO
@@ -70,12 +69,7 @@ def write_records(
 
 def _serialize(message: Message, *, partial: bool = False) -> bytes:
     data = binary.to_bytes(message, partial=partial, deterministic=True)
-    # A level takes two bytes at least. Parsing finds too many far sooner than a walk would.
-    if len(data) > 2 * MESSAGE_DEPTH and nesting.height(layout_of(message)) > MESSAGE_DEPTH:
-        try:
-            layout_of(message).from_string(data)
-        except protobuf.DecodeError:
-            binary.check_writable(layout_of(message), message)
+    binary.check_readable(layout_of(message), message, data)
     return data
 
 

@@ -83,6 +83,23 @@ def test_json_lines_of_mutated_records(message_type, drop_unknown):
             records.to_jsonl(io.BytesIO(), drop_unknown=drop_unknown)
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        "4a00",  # a length where a repeated group belongs, which versions of upb take differently
+        "2005 2009 2a03050901",  # unknown numbers of a closed enum
+        "6a0408011001 6a0408011009",  # a map entry that upb keeps as an unknown field
+        "5a020801 5a03120161",  # a required field in one part of a split message
+        "3b4001 3c 3b3c",  # a group in two parts
+        "888080800001 88808080800001",  # tags of five bytes and of six
+    ],
+)
+def test_mutated_by_hand(every, data):
+    items = [b"\x08\x01", bytes.fromhex(data)]
+    assert check_table(every["Legacy"], items) >= 1
+    assert not check_json_lines(every["Legacy"], items)
+
+
 def test_usual_records_are_not_handed_to_upb(message_type, monkeypatch):
     monkeypatch.setattr("dynproto.records.columns.jobs.parse_record", None)
     records = message_type.records(valid(message_type, wild=False))

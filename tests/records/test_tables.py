@@ -249,6 +249,8 @@ def test_progress_is_shown_only_to_somebody(every, tmp_path, capsys, monkeypatch
     assert capsys.readouterr().err == ""
     every["Leaf"].records(path).to_arrow()
     assert "%|" in capsys.readouterr().err
+    every["Leaf"].records([b"\x08\x01"]).to_jsonl(io.BytesIO())
+    assert "B/s" in capsys.readouterr().err
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from dynproto.records.columns.tables import read_batches
 from dynproto.records.options import TableOptions
 from dynproto.records.writing import Target, opened
 
-_ROW_GROUP_BYTES = 48 << 20
+_ROW_GROUP_BYTES = 32 << 20
 
 
 def to_arrow(run: Pass, options: TableOptions) -> Any:

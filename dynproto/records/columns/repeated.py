@@ -25,7 +25,7 @@ def unpack_varints(data: Bytes, runs: Ints, out: Ints, offsets: Offsets, bad: By
     for index in range(len(runs)):
         at, end = bounds(runs[u(index)])
         while at < end:
-            out[u(count)], at = read_varint(data, at, end)
+            out[u(count)], at = read_varint(data, at, end, 10)
             count += 1
         offsets[u(index + 1)] = count
         bad[u(index)] = at > end

@@ -44,7 +44,7 @@ def rules_for(layout: Layout, names: frozenset[str] | None, is_entry: bool) -> R
     # The key and the value of a map's entry count as set even where they are left out.
     with_case = [] if is_entry else with_case
     cases = {f: slot for slot, group in enumerate(with_case, len(slots)) for f in group}
-    by_tag: dict[int, int] = {}
+    by_tag = dict.fromkeys(range(8), scanner.BROKEN)  # no field has the number 0
     for field, slot in slots.items():
         by_tag |= _field_rules(field, slot, cases.get(field))
     near = max((tag + 1 for tag in by_tag if tag < _NEAR_TAGS), default=0)
@@ -56,7 +56,7 @@ def rules_for(layout: Layout, names: frozenset[str] | None, is_entry: bool) -> R
         if field.enum and field.enum.closed
         for number in field.enum.names
     )
-    rules = [by_tag.get(tag, 0) for tag in (*range(near), *far_tags)]
+    rules = [by_tag.get(tag, scanner.UNKNOWN) for tag in (*range(near), *far_tags)]
     return Rules(
         slots,
         cases,
@@ -72,7 +72,7 @@ def _field_rules(field: Field, slot: int, case: int | None) -> dict[int, int]:
     kind = scanner.SPAN if is_span(field) else scanner.NUMBER
     if field.repeated and field.group:
         # Versions of upb differ on whether a length in a group's place is an error.
-        return {tag | GROUP_START: rule | scanner.ITEM | kind, tag | LENGTH: scanner.ITEM}
+        return {tag | GROUP_START: rule | scanner.ITEM | kind, tag | LENGTH: scanner.UNUSUAL}
     if field.repeated:
         # Numbers may come packed or not, whatever the schema says.
         packed = {} if is_span(field) else {tag | LENGTH: rule | scanner.ITEM | scanner.SPAN}

@@ -21,23 +21,23 @@ from dynproto.records.columns.jit import (
 from dynproto.records.columns.slices import bounds, make_span
 from dynproto.reflect.scalars import FIXED32, FIXED64, GROUP_END, GROUP_START, LENGTH, VARINT
 
-# A rule is one integer: these flags, then the slot, then the slot that says which member is set.
-# A rule for neither a number nor a span leaves the record to upb.
-NUMBER, SPAN, ITEM, CLOSED, MEMBER = 1, 2, 4, 8, 16
+# What is noted of a row: a field that is not wanted, a form that is left to upb, bad bytes.
+UNKNOWN, UNUSUAL, BROKEN = 1, 2, 4
+
+# The rule for a tag is one of those notes, or else says how to store the value: these flags, then
+# the slot, then the slot that tells which member of a oneof is set.
+NUMBER, SPAN, ITEM, CLOSED, MEMBER = 8, 16, 32, 64, 128
 SLOT_SHIFT, CASE_SHIFT = 8, 32
 _SLOT_MASK = (1 << CASE_SHIFT - SLOT_SHIFT) - 1
-
-# What is noted of a row: a field without a rule, a form that is left to upb, bytes that are bad.
-UNKNOWN, UNUSUAL, BROKEN = 1, 2, 4
 
 _LOW_32 = 0xFFFF_FFFF
 
 
 @helper
-def read_varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+def read_varint(data: Bytes, at: int, end: int, max_size: int) -> tuple[int, int]:
     """The value and the position after it, which is past `end` if there is no whole varint."""
     value = 0
-    for shift in range(0, 70, 7):
+    for shift in range(0, 7 * max_size, 7):
         if at >= end:
             break
         byte = data[u(at)]
@@ -51,20 +51,18 @@ def read_varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
 @helper
 def read_size(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """As `read_varint`, for a tag or a length, which take five bytes at most."""
-    if at < end and data[u(at)] < 0x80:
-        return int(data[u(at)]), at + 1
-    value, after = read_varint(data, at, end)
-    return (value, after) if after - at <= 5 else (0, end + 1)
+    return read_varint(data, at, end, 5)
 
 
 @helper
 def _read_value(data: Bytes, wire_type: int, at: int, end: int) -> tuple[int, int]:
     """A number or a span, and the position after it, which is past `end` if the bytes are bad."""
-    if wire_type == LENGTH:
+    # Testing bits first keeps LLVM from making a jump table, which processors predict badly.
+    if wire_type & ~LENGTH == VARINT:
+        if wire_type == VARINT:
+            return read_varint(data, at, end, 10)
         size, at = read_size(data, at, end)
         return make_span(at, at + size), at + size
-    if wire_type == VARINT:
-        return read_varint(data, at, end)
     if wire_type == FIXED64 and at + 8 <= end:
         return load64(data, at), at + 8
     if wire_type == FIXED32 and at + 4 <= end:
@@ -109,7 +107,9 @@ def _rule_of(tag: int, rules: Ints, far_tags: Ints) -> int:
     if tag < near:
         return int(rules[u(tag)])
     found = _find(far_tags, tag)
-    return 0 if found < 0 else int(rules[u(near + found)])
+    if found < 0:
+        return UNKNOWN if tag <= _LOW_32 else BROKEN
+    return int(rules[u(near + found)])
 
 
 @kernel
@@ -136,18 +136,18 @@ def scan(
         while at < end:
             tag, start = read_size(data, at, end)
             rule = _rule_of(tag, rules, far_tags)
-            if tag & 7 == GROUP_START:
-                value, at = _read_group(data, tag, start, end)
-                noted |= 0 if rule else UNUSUAL
-            else:
-                value, at = _read_value(data, tag & 7, start, end)
+            value, at = _read_value(data, tag & 7, start, end)
             if at > end:
-                noted |= BROKEN
-                break
-            slot = rule >> SLOT_SHIFT & _SLOT_MASK
+                if tag & 7 == GROUP_START:
+                    value, at = _read_group(data, tag, start, end)
+                    noted |= UNUSUAL if rule == UNKNOWN else 0
+                if at > end:
+                    noted |= BROKEN
+                    break
             if not rule & (NUMBER | SPAN):
-                noted |= UNUSUAL if rule else UNKNOWN if 8 <= tag <= _LOW_32 else BROKEN
+                noted |= rule
                 continue
+            slot = rule >> SLOT_SHIFT & _SLOT_MASK
             if rule & CLOSED and _find(enum_values, slot << 32 | value & _LOW_32) < 0:
                 noted |= UNKNOWN
                 continue
