@@ -63,17 +63,16 @@ def tables(stream: Stream) -> None:
     }
     for name, (source, method) in sources.items():
         peer = handler and partial(getattr(handler, method), source)
-        for label, threads in (("", None), (", 1 thread", 1)):
-            ours = partial(stream.type.records(source).to_arrow, threads=threads)
-            compare(f"{stream.title}: to_arrow from {name}{label}", ours, {"ptars": peer}, ROUNDS)
+        ours = stream.type.records(source).to_arrow
+        rivals = {"ptars": peer, "1 thread": partial(ours, threads=1)}
+        compare(f"{stream.title}: to_arrow from {name}", ours, rivals, ROUNDS)
 
 
 def two_columns(stream: Stream) -> None:
-    to_arrow = stream.type.records(stream.path).to_arrow
-    for label, threads in (("", None), (", 1 thread", 1)):
-        two = partial(to_arrow, ["id", "country"], threads=threads)
-        everything = {"all 20": partial(to_arrow, threads=threads)}
-        compare(f"{stream.title}: 2 columns{label}", two, everything, ROUNDS)
+    for name, source in (("an Arrow array", pa.array(stream.records)), ("a file", stream.path)):
+        to_arrow = stream.type.records(source).to_arrow
+        two = partial(to_arrow, ["id", "country"])
+        compare(f"{stream.title}: 2 columns from {name}", two, {"all 20": to_arrow}, ROUNDS)
 
 
 def drain(items: Iterable[Any]) -> None:
@@ -110,9 +109,9 @@ def json_lines(stream: Stream) -> None:
     if context := peers.protosaurus(stream.type):
         name = stream.type.name
         rivals["protosaurus"] = lambda: write(map(context.to_json, repeat(name), stream.records))
-    for label, threads in (("", None), (", 1 thread", 1)):
-        ours = partial(stream.type.records(stream.path).to_jsonl, os.devnull, threads=threads)
-        compare(f"{stream.title}: to_jsonl{label}", ours, rivals, rounds=2)
+    ours = partial(stream.type.records(stream.path).to_jsonl, os.devnull)
+    rivals["1 thread"] = partial(ours, threads=1)
+    compare(f"{stream.title}: to_jsonl", ours, rivals, rounds=2)
 
 
 def large_file(stream: Stream) -> None:

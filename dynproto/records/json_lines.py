@@ -4,38 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from google.protobuf.message import Message
-
-from dynproto.errors import EncodeError
-from dynproto.records.chunks import Chunk, Pass, Reading, parse_each
-from dynproto.records.options import ReadOptions
+from dynproto.records.chunks import Pass, Reading, parse_each
+from dynproto.records.lines import Lines, LineStyle
 from dynproto.records.progress import progress_bar
-from dynproto.records.writing import Target, in_record, json_line, write_blocks
+from dynproto.records.writing import Target, write_blocks
 
 SMALL_INPUT = 256 << 10
 """Files of fewer bytes are converted before the scanner would have loaded."""
-
-
-class Lines(NamedTuple):
-    text: Any
-    records: int
-
-
-class LineStyle(NamedTuple):
-    drop_unknown: bool = False
-    proto_names: bool = False
-    enums_as_numbers: bool = False
-    include_defaults: bool = False
-
-    def line(self, message: Message, options: ReadOptions, chunk: Chunk, index: int) -> bytes:
-        try:
-            return json_line(
-                message, partial=options.partial, max_depth=options.max_depth, **self._asdict()
-            )
-        except EncodeError as error:
-            raise in_record(error, chunk.place(index)) from None
 
 
 def write_lines(

@@ -124,7 +124,8 @@ class Records(Displayed):
         threads: int | None = None,
     ) -> int:
         """Write what `to_json` gives, a line to a record, and return their number."""
-        from dynproto.records.json_lines import LineStyle, write_lines
+        from dynproto.records.json_lines import write_lines
+        from dynproto.records.lines import LineStyle
 
         style = LineStyle(drop_unknown, proto_names, enums_as_numbers, include_defaults)
         return write_lines(self._begin_pass(), path, style, compression, threads)

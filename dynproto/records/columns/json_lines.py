@@ -30,7 +30,7 @@ from dynproto.records.columns.levels import (
 )
 from dynproto.records.columns.rules import is_span
 from dynproto.records.columns.slices import SIZE_MASK, Slices, TooLarge
-from dynproto.records.json_lines import Lines, LineStyle
+from dynproto.records.lines import Lines, LineStyle
 from dynproto.reflect.enums import EnumLayout
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, per_layout
