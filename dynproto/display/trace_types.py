@@ -10,14 +10,13 @@ from dynproto.display.scalars import clip
 
 
 def trace_type_node(trace_type: Any, limits: Limits) -> Node:
-    children = trace_type.labelled_children()
     heading = clip(trace_type.heading, 2 * limits.width)
-    if not children:
+    if not trace_type.child_count:
         name, bracket, rest = heading.partition("(")
         return Node([Span("type", name), Span("plain", bracket + rest)])
 
     def expand() -> Iterator[Node]:
-        for label, child in children:
+        for label, child in trace_type.labelled_children(limits.items):
             yield trace_type_node(child, limits).named(clip(label, limits.width))
 
-    return Node([Span("type", heading)], expand, "{}", size=len(children))
+    return Node([Span("type", heading)], expand, "{}", size=trace_type.child_count)

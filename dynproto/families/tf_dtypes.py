@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from dynproto.errors import Fault, suggest
+
+_TEXT_KINDS = ("O", "S", "T", "U")
 
 
 class TfDType(NamedTuple):
@@ -68,3 +72,15 @@ _REFS = tuple(
 
 BY_NUMBER = {dtype.number: dtype for dtype in (*DTYPES, *_REFS)}
 BY_NAME = {dtype.name: dtype for dtype in BY_NUMBER.values()}
+
+
+def as_dtype(dtype: Any) -> TfDType:
+    """A dtype given by its name, or as NumPy, TensorFlow or PyTorch has it."""
+    if getattr(dtype, "kind", None) in _TEXT_KINDS:
+        return BY_NAME["string"]
+    # A scalar type such as `np.float32` has a `__name__`; PyTorch's dtypes only print theirs.
+    given = getattr(dtype, "name", None) or getattr(dtype, "__name__", None) or dtype
+    name = str(given).rpartition(".")[2]
+    if name not in BY_NAME:
+        raise Fault(f"TensorFlow has no dtype {name!r}{suggest(name, BY_NAME)}")
+    return BY_NAME[name]

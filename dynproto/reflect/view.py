@@ -49,6 +49,9 @@ class View(Displayed):
     def __delattr__(self, name: str) -> None:
         View.__setattr__(self, name, None)
 
+    def __contains__(self, name: str) -> bool:
+        return View.HasField(self, name)
+
     def __dir__(self) -> list[str]:
         return [*dir(type(self)), *(f.name for f in type(self).__dynproto__.fields)]
 
@@ -61,7 +64,7 @@ class View(Displayed):
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = binary.to_bytes(self, partial=True)
-        return functools.partial(open_view, partial=True), (type(self).__dynproto__, data)
+        return _restore, (type(self).__dynproto__, data, path_of(self))
 
     def __dynproto_message__(self) -> Message:
         skeleton, message = _state(self)
@@ -128,6 +131,13 @@ def open_view(
         folder, name = os.path.split(path)
         skeleton.path = os.path.join(os.path.realpath(folder), name)
     return _view_class(layout)(skeleton, message)
+
+
+def _restore(layout: Layout, data: bytes, path: str | None) -> View:
+    """A copy keeps the path, by which the files that it refers to are found."""
+    view = open_view(layout, data, partial=True)
+    _state(view)[0].path = path
+    return view
 
 
 def set_fields(view: View) -> list[tuple[Field, Any]]:

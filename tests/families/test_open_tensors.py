@@ -1,4 +1,5 @@
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -164,3 +165,17 @@ def test_other_types_are_refused():
         dp.open_tensors(b"", Tensor)
     with pytest.raises(TypeError, match="expected a message type"):
         dp.open_tensors(b"", "ModelProto")
+
+
+def test_pickled_tensors_still_find_their_external_data(folder):
+    model = model_of(external(location="w.bin", offset="3"), dp.from_numpy([7], Tensor, name="b"))
+    dp.write(model, folder / "model.onnx")
+    tensors = dp.open_tensors(folder / "model.onnx", Model)
+    assert np.array_equal(tensors["w"], VALUES)
+    copied = pickle.loads(pickle.dumps(tensors))
+    assert np.array_equal(copied["w"], VALUES) and copied["b"].tolist() == [7]
+
+
+def test_a_location_longer_than_any_path_is_refused(folder):
+    with pytest.raises(dp.DecodeError, match="no valid location"):
+        dp.to_numpy(external(location="a/" * 10**6), base_dir=folder)

@@ -268,3 +268,45 @@ def test_summaries_stay_cheap():
     assert summarize(W64(Shape=[2, 1], Values=[1, 2])) == ("float64", (1, 2), [1, 2])
     assert summarize(tensor(raw_data=struct.pack("<f", 1))) == ("float32", (2,), [])
     assert summarize(ONNX["NodeProto"]()) is None
+
+
+def test_values_in_another_dtypes_field_do_not_read_as_zeros():
+    tensor = Tf(dtype="DT_FLOAT", tensor_shape=tf_shape(2), double_val=[1, 2])
+    with pytest.raises(dp.DecodeError, match="double_val: float32 belongs in float_val"):
+        dp.to_numpy(tensor)
+    assert [violation.path for violation in dp.violations(tensor)] == ["double_val"]
+
+
+@pytest.mark.parametrize("dtype", ["float16", np.float16, np.dtype("float16")])
+def test_a_dtype_is_given_by_name_or_as_an_object(dtype):
+    assert dp.to_dict(dp.from_numpy(np.ones(1, "f2"), Tf, dtype=dtype))["dtype"] == "DT_HALF"
+
+
+@pytest.mark.parametrize("kind", [Onnx, Sparse, W64])
+@pytest.mark.parametrize("name", [5, b"\xff", "\ud800"])
+def test_a_name_that_is_no_text_is_refused(kind, name):
+    with pytest.raises(dp.EncodeError, match="name"):
+        dp.from_numpy([1.0], kind, name=name)
+
+
+@pytest.mark.parametrize(
+    ("states", "said"),
+    [
+        ([np.array([2**53 + 1]), np.array([0.5])], "cannot hold"),
+        ([np.ma.array([1.0], mask=[True])], "no mask"),
+        ([[[1], [1, 2]]], "no array"),
+    ],
+)
+def test_each_state_is_checked_as_the_values_are(states, said):
+    with pytest.raises(dp.EncodeError, match=said):
+        dp.from_numpy([1.0], W64, states=states)
+
+
+def test_states_may_come_from_a_generator():
+    assert dp.from_numpy([1.0], W64, states=([n] for n in (2, 3))).States == [2, 3]
+
+
+def test_one_bad_value_is_found_in_a_long_typed_field():
+    tensor = Onnx(dims=[200_001], data_type=2, int32_data=[*[255] * 200_000, 256])
+    with pytest.raises(dp.DecodeError, match="value 200000, 256, does not fit uint8"):
+        dp.to_numpy(tensor)

@@ -120,6 +120,20 @@ def test_redacted_fields_are_masked():
     assert secret.token == "hunter2"
 
 
+def test_children_cannot_be_redacted():
+    source = """
+        syntax = "proto3";
+        import "tensorflow/core/function/trace_type/serialization.proto";
+        message Vault {
+          map<string, tensorflow.core.function.trace_type.serialization.SerializedTraceType>
+            held = 1 [debug_redact = true];
+        }
+    """
+    vault = dp.load(TF, {"vault.proto": source})["Vault"]
+    with pytest.raises(dp.SchemaError, match="debug_redact"):
+        trace.register(vault)(type("Vault", (trace.Custom,), {}))
+
+
 def test_composites_spend_the_depth_limit():
     data = Bundle(elements=[Bundle(elements=[Literal(1)])]).to_bytes()
     assert trace.parse(data, max_depth=6).elements[0].elements == (Literal(1),)

@@ -107,7 +107,7 @@ def test_nan_equals_nan_as_a_value_and_as_a_key():
     [
         (np.float64(1), TensorSpec([], "float64")),
         (np.bool_(True), TensorSpec([], "bool")),
-        (np.str_("a"), TensorSpec([], "string")),
+        (np.bytes_(b"a"), TensorSpec([], "string")),
         (np.array([b"a"]), TensorSpec([1], "string")),
         (np.array(["a", None], object), TensorSpec([2], "string")),
         (np.zeros(2, ">i4"), TensorSpec([2], np.int32)),
@@ -297,3 +297,52 @@ def test_agrees_with_tensorflow_on_its_own_objects():
     theirs = trace_type.serialize(trace_type.from_value(value))
     assert from_value(value).to_bytes() == theirs.SerializeToString()
     assert repr(trace.parse(theirs)) == repr(trace_type.deserialize(theirs))
+
+
+def test_a_numpy_string_is_a_literal():
+    assert from_value(np.array(["cat"])[0]) == Literal("cat")
+    assert trace.parse(from_value(np.str_("cat")).to_bytes()) == Literal("cat")
+
+
+def test_a_namedtuple_is_seen_through_a_proxy():
+    class Proxy:
+        __class__ = Point
+
+        def __iter__(self):
+            return iter((1, 2))
+
+    assert from_value(Proxy()) == from_value(Point(1, 2))
+
+
+def test_any_refusal_of_tensorflow_is_an_encode_error():
+    class Spec:
+        def experimental_as_proto(self):
+            raise Exception("no encoder")
+
+    with pytest.raises(dp.EncodeError, match=r"\[0\]: TensorFlow cannot serialize.*no encoder"):
+        from_value([Spec()])
+
+
+def test_only_a_very_long_repr_is_cut():
+    assert repr(List(*[ONE] * 1000)) == f"List[{', '.join(['Literal[1]'] * 1000)}]"
+    whole = f"List[{', '.join(['Literal[1]'] * 5000)}]"
+    assert repr(List(*[ONE] * 5000)) == f"{whole[:20_000]}… (40,004 more characters)"
+
+
+def test_a_long_reason_keeps_both_its_place_and_its_cause():
+    mine, theirs = (from_value({"k" * 10**5: value * 10**5}) for value in "ab")
+    reason = mine.why_not_subtype_of(theirs)
+    assert len(reason) < 41_000
+    assert reason.startswith('["kk') and "more characters): Literal['aa" in reason
+
+
+def test_control_characters_in_names_are_escaped():
+    traced = trace.parse(NamedTuple("\x1b[2J", {}).to_bytes())
+    assert repr(traced) == r"\x1b[2J[]"
+    assert traced.why_not_subtype_of(ONE) == r"NamedTuple \x1b[2J is not Literal[1]"
+
+
+def test_the_first_children_of_many():
+    wide = List(*[ONE] * 500)
+    assert (wide.child_count, wide.labelled_children(2)) == (500, [("[0]", ONE), ("[1]", ONE)])
+    assert "480 more" in wide._repr_html_()

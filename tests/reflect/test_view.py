@@ -282,3 +282,8 @@ def test_viewing_needs_no_numpy(fixtures):
     )
     command = [sys.executable, "-c", code, fixtures / "onnx/model.onnx"]
     assert subprocess.run(command, cwd=fixtures.parents[1]).returncode == 0
+
+
+def test_in_asks_for_presence_as_on_a_message():
+    view = dp.bundled("onnx")["ModelProto"].view(field(7, b""))
+    assert "graph" in view and "ir_version" not in view

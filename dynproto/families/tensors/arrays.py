@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import numpy.typing as npt
 from google.protobuf.message import Message
 
 from dynproto.errors import DecodeError, EncodeError, Fault
 from dynproto.families.signatures import is_genuine
-from dynproto.families.tensors import gradient, onnx, onnx_sparse, tensorflow
+from dynproto.families.tensors import elements, gradient, onnx, onnx_sparse, tensorflow
 from dynproto.families.tensors.base import MAX_BYTES, Array, Kind, Reading
 from dynproto.files import StrPath
 from dynproto.path import FieldPath, Step
@@ -71,24 +70,22 @@ def from_numpy(
         raise EncodeError(wrong_type(layout, KINDS))
     if options and (unknown := options.keys() - (known := kind.write.__kwdefaults__ or {})):
         raise EncodeError(f"{layout.name} takes {' and '.join(known)}, not {min(unknown)}")
+    _check_name(options.get("name"))
     message = layout.message_class()
     try:
-        kind.write(message, _as_array(array), **options)
+        kind.write(message, elements.as_array(array), **options)
     except Fault as fault:
         raise EncodeError(_named(options.get("name"), fault), path=FieldPath(fault.steps)) from None
     return message
 
 
-def _as_array(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray):
-        raise Fault("a tensor has no mask; call filled on the array first")
+def _check_name(name: object) -> None:
+    if not isinstance(name, str | None):
+        raise EncodeError(f"a tensor's name must be a str, not a {type(name).__name__}")
     try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise Fault(f"this is no array: {error}") from None
-    # NumPy's own string types would drop trailing NULs, and turn numbers among them into text.
-    is_text = array.dtype.kind in "SU" and not isinstance(values, np.ndarray)
-    return np.array(values, object) if is_text else array
+        (name or "").encode()
+    except UnicodeEncodeError:
+        raise EncodeError("the tensor's name cannot be written as UTF-8") from None
 
 
 def read(kind: Kind, tensor: Any, options: Reading, place: tuple[Step, ...] = ()) -> Array:

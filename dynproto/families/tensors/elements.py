@@ -25,7 +25,7 @@ _NARROW_BITS = {
 }
 _BIG_ENDIAN = sys.byteorder == "big"
 _VARINTS_AT_ONCE = 1 << 16
-_SHORT = 32
+_SHORT, _LONG = 32, 1 << 17
 _DTYPES = {name: np.dtype(scalar.dtype) for name, scalar in SCALARS.items() if scalar.bits}
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -88,6 +88,18 @@ def element(name: str) -> Element:
     return Element(name, dtype, bits, False, "float" in name, 2 if dtype.kind == "c" else 1)
 
 
+def as_array(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        raise Fault("a tensor has no mask; call filled on the array first")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise Fault(f"this is no array: {error}") from None
+    # NumPy's own string types would drop trailing NULs, and turn numbers among them into text.
+    is_text = array.dtype.kind in "SU" and not isinstance(values, np.ndarray)
+    return np.array(values, object) if is_text else array
+
+
 def element_name(array: Array) -> str:
     return "object" if array.dtype.kind in "OSTU" else _name_of(array.dtype)
 
@@ -119,14 +131,17 @@ def narrow(numbers: Array, name: str, bits: int, field: Field) -> Array:
     """The bit patterns of an element type, from wider integers that must all fit it."""
     low, high, dtype = _room(name, bits)
     # Read as unsigned, a negative number is large, so one pass mostly settles it.
-    # argmax has a fraction of the overhead of max.
-    unsigned = numbers.view(_UNSIGNED[numbers.itemsize])
-    if len(numbers) and unsigned.item(unsigned.argmax()) > high:
+    if len(numbers) and _largest(numbers.view(_UNSIGNED[numbers.itemsize])) > high:
         for index in numbers.argmin(), numbers.argmax():
             if not low <= numbers.item(index) <= high:
                 reason = f"value {index}, {numbers[index]}, does not fit {name}"
                 raise Fault(reason).inside(field.name)
     return numbers.astype(dtype)
+
+
+def _largest(numbers: Array) -> int:
+    # argmax has a fraction of the overhead of max, but is slower on each number.
+    return int(numbers.max() if len(numbers) > _LONG else numbers.item(numbers.argmax()))
 
 
 @cache

@@ -15,6 +15,8 @@ EXTERNAL = 1
 """The `data_location` of a tensor whose bytes are in another file."""
 
 _FIELD = "external_data"
+_LONGEST_PATH = 4096
+"""Linux's limit. Resolving a path takes time that grows with the square of its length."""
 
 
 class Place(NamedTuple):
@@ -38,7 +40,7 @@ def place_of(tensor: Any, size: int) -> Place:
     """Where a tensor says that its bytes are. No file is touched."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location")
-    if not location or not isinstance(location, str) or "\0" in location:
+    if not isinstance(location, str) or not 0 < len(location) < _LONGEST_PATH or "\0" in location:
         raise Fault("the data is external, but has no valid location").inside(_FIELD)
     if _may_escape(location):
         raise _outside(location)

@@ -63,18 +63,19 @@ def _describe(weights: Any) -> Description:
     return _dtype(weights), base.known_lengths(weights.Shape, "Shape")[::-1]
 
 
-def _write(weights: Any, array: Array, *, name: str = "", states: Any = None) -> None:
-    fields = layout_of(weights).by_name
-    weights.Name = name
+def _write(weights: Any, array: Array, *, name: str | None = None, states: Any = None) -> None:
+    fields, dtype = layout_of(weights).by_name, _dtype(weights)
+    weights.Name = name or ""
     weights.Shape.extend(np.atleast_2d(array).shape[::-1])
-    elements.extend(weights, fields["Values"], _exactly(array, _dtype(weights)))
-    if states is None or not len(states):
-        return
-    if "States" not in fields:
-        raise Fault("this schema is older than States; load a newer one")
-    if any(np.shape(block) != array.shape for block in states):
-        raise Fault(f"each state must have the values' shape, {list(array.shape)}").inside("States")
-    elements.extend(weights, fields["States"], _exactly(np.asarray(states), _dtype(weights)))
+    elements.extend(weights, fields["Values"], _exactly(array, dtype))
+    # One by one, since stacking blocks of different dtypes could round them.
+    for block in map(elements.as_array, () if states is None else states):
+        if "States" not in fields:
+            raise Fault("this schema is older than States; load a newer one")
+        if block.shape != array.shape:
+            reason = f"each state must have the values' shape, {list(array.shape)}"
+            raise Fault(reason).inside("States")
+        elements.extend(weights, fields["States"], _exactly(block, dtype))
 
 
 def _exactly(array: Array, dtype: str) -> Array:

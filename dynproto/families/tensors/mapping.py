@@ -95,6 +95,9 @@ class Tensors(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._entries)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensors, (self.view, self._options._replace(opened={}))
+
     # Comparing arrays with == has no single answer.
     __eq__ = object.__eq__
     __hash__ = object.__hash__

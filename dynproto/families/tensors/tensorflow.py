@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dynproto.errors import Fault, suggest
+from dynproto.errors import Fault
 from dynproto.families import tf_dtypes
 from dynproto.families.tensors import base, elements
 from dynproto.families.tensors.base import Array, Description, Kind, Reading, Shape
@@ -20,6 +20,7 @@ from dynproto.reflect.fields import Field
 from dynproto.reflect.registry import layout_of
 
 _CONTENT = "tensor_content"
+_TYPED_FIELDS = {dtype.typed_field for dtype in tf_dtypes.DTYPES}
 # The quantized types come later in the table than the plain ones whose arrays they share.
 _BY_ARRAY_TYPE = {dtype.numpy_name: dtype for dtype in reversed(tf_dtypes.DTYPES)}
 
@@ -60,6 +61,8 @@ def stored_values(tensor: Any, shape: Shape, limit: int | None = None) -> Array:
     values, most = getattr(tensor, field.name), count * element.parts
     if len(values) > most or len(values) % element.parts:
         raise base.misfit(field.name, len(values), most, "values", element.name, shape)
+    if not values:
+        _refuse_misplaced(tensor, element, field)
     if not field.repeated:
         return _from_bytes(element, values, limit)
     if limit is not None:
@@ -67,6 +70,13 @@ def stored_values(tensor: Any, shape: Shape, limit: int | None = None) -> Array:
     if element.is_string:
         return elements.object_array(map(bytes, values), len(values))
     return element.from_numbers(values, field)
+
+
+def _refuse_misplaced(tensor: Any, element: Element, field: Field) -> None:
+    """TensorFlow would pass over values in another dtype's field, and give zeros."""
+    for name in layout_of(tensor).by_name:
+        if name in _TYPED_FIELDS and len(getattr(tensor, name)):
+            raise Fault(f"{element.name} belongs in {field.name}").inside(name)
 
 
 def _from_bytes(element: Element, data: Any, limit: int | None) -> Array:
@@ -131,7 +141,7 @@ def _describe(tensor: Any) -> Description:
     return dtype_of(tensor).name, _lengths(tensor.tensor_shape, "tensor_shape")
 
 
-def _write(tensor: Any, array: Array, *, dtype: str | None = None, raw: bool = True) -> None:
+def _write(tensor: Any, array: Array, *, dtype: Any = None, raw: bool = True) -> None:
     chosen = _choose_dtype(array, dtype)
     (element, field), flat = _storage(tensor, chosen), elements.flatten(array)
     tensor.dtype = chosen.number
@@ -146,17 +156,15 @@ def _write(tensor: Any, array: Array, *, dtype: str | None = None, raw: bool = T
         setattr(tensor, field.name, element.codes(flat).tobytes())
 
 
-def _choose_dtype(array: Array, name: str | None) -> TfDType:
+def _choose_dtype(array: Array, wanted: Any) -> TfDType:
     stored_as = elements.element_name(array)
-    if name is None:
+    if wanted is None:
         if stored_as not in _BY_ARRAY_TYPE:
             raise Fault(f"TensorFlow has no dtype for {array.dtype}")
         return _BY_ARRAY_TYPE[stored_as]
-    dtype = tf_dtypes.BY_NAME.get(name)
-    if dtype is None:
-        raise Fault(f"no dtype is named {name!r}{suggest(str(name), tf_dtypes.BY_NAME)}")
+    dtype = tf_dtypes.as_dtype(wanted)
     if dtype.numpy_name not in (stored_as, None):
-        raise Fault(f"{name} takes an array of {dtype.numpy_name}, not of {array.dtype}")
+        raise Fault(f"{dtype.name} takes an array of {dtype.numpy_name}, not of {array.dtype}")
     return dtype
 
 
@@ -208,7 +216,7 @@ def _sample_properties(properties: Any, count: int) -> list[Any]:
 
 
 def _write_properties(
-    properties: Any, array: Array, *, dtype: str | None = None, raw: bool = True
+    properties: Any, array: Array, *, dtype: Any = None, raw: bool = True
 ) -> None:
     _write(properties.value, array, dtype=dtype, raw=raw)
     properties.dtype = properties.value.dtype

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, final
 
 from google.protobuf.message import Message
 
-from dynproto.errors import Fault
+from dynproto.errors import Fault, printable
 from dynproto.families.trace.messages import ENVELOPE, Fields, Packed, bundled_layout, wrap
 from dynproto.families.trace.traversal import traverse
 from dynproto.hooks import Displayed
@@ -17,6 +17,9 @@ from dynproto.reflect.anys import URL_PREFIX
 from dynproto.reflect.layout import Layout
 
 _new = object.__new__
+
+_LONGEST_TEXT = 20_000
+"""Characters. The signature of a model with some hundreds of inputs fits."""
 
 
 class TraceType(Displayed):
@@ -57,7 +60,8 @@ class TraceType(Displayed):
         try:
             traverse((self, *checked_parts([other])), _expand_pair, lambda *_: None)
         except Fault as fault:
-            return f"{FieldPath(fault.steps)}: {fault.reason}" if fault.steps else fault.reason
+            said = filter(None, (FieldPath(fault.steps), fault.reason))
+            return ": ".join(map(_bounded, said))
         return None
 
     @final
@@ -90,9 +94,14 @@ class TraceType(Displayed):
         """This type without its children: a container's name, or the `repr` of anything else."""
         return self._format(())
 
-    def labelled_children(self) -> list[tuple[FieldPath, TraceType]]:
+    @property
+    def child_count(self) -> int:
+        return len(self._parts)
+
+    def labelled_children(self, limit: int | None = None) -> list[tuple[FieldPath, TraceType]]:
         """The types directly inside this one, in order, under labels like `[0]`, `["k"]` or `x`."""
-        return [(FieldPath(self._steps(index)), part) for index, part in enumerate(self._parts)]
+        parts = self._parts[:limit]
+        return [(FieldPath(self._steps(index)), part) for index, part in enumerate(parts)]
 
     @final
     def __eq__(self, other: object) -> bool:
@@ -113,7 +122,7 @@ class TraceType(Displayed):
         return self._hash
 
     def __repr__(self) -> str:
-        return traverse(self, _expand_outline, lambda node, parts: node._format(parts))
+        return _bounded(traverse(self, _expand_outline, lambda node, parts: node._format(parts)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Flat, because pickle recurses.
@@ -176,6 +185,12 @@ class TraceType(Displayed):
 
     def _hash_with(self, parts: Sequence[int]) -> int:
         return hash((type(self), self._head, *parts))
+
+
+def _bounded(text: str) -> str:
+    """Names come from files, so they may be of any length and hold control characters."""
+    more = len(text) - _LONGEST_TEXT
+    return printable(text[:_LONGEST_TEXT]) + f"… ({more:,} more characters)" * (more > 0)
 
 
 def not_a_trace_type(value: object) -> TypeError:

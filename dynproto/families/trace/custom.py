@@ -207,6 +207,12 @@ def _check_class(cls: type[Custom], layout: Layout) -> None:
             raise TypeError(f"{cls.__name__} must override {instead}, not {method}")
     if is_envelope(layout) or vars(cls).get("_MESSAGE", layout.name) != layout.name:
         raise SchemaError(f"{cls.__name__} cannot be represented by {layout.name}")
+    if layout.reaches(_has_redacted_children):
+        raise SchemaError(f"{layout.name} has trace types in a debug_redact field; they would show")
+
+
+def _has_redacted_children(layout: Layout) -> bool:
+    return any(f.redacted and f.message and f.message.reaches(is_envelope) for f in layout.fields)
 
 
 def unregister(cls: type[Custom]) -> None:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dynproto.errors import Fault, suggest
+from dynproto.errors import Fault
 from dynproto.families import tf_dtypes
 from dynproto.families.trace.base import TraceType
 from dynproto.families.trace.literals import INT64
@@ -16,8 +16,6 @@ Dims = tuple[int | None, ...] | None
 """A shape. None stands for an unknown size, or as a whole for an unknown rank."""
 
 ShapeLike = Iterable[int | None] | None
-
-_TEXT_KINDS = ("O", "S", "T", "U")
 
 
 def as_dims(shape: ShapeLike | TensorShape) -> Dims:
@@ -72,21 +70,9 @@ def widened_dims(mine: Dims, theirs: Dims) -> Dims:
     return tuple(size if size == other else None for size, other in zip(mine, theirs, strict=True))
 
 
-def as_dtype_name(dtype: Any) -> str:
-    """TensorFlow's name for a dtype given by name, or as NumPy, TensorFlow or PyTorch has it."""
-    if getattr(dtype, "kind", None) in _TEXT_KINDS:
-        return "string"
-    # A scalar type such as `np.float32` has a `__name__`; PyTorch's dtypes only print theirs.
-    given = getattr(dtype, "name", None) or getattr(dtype, "__name__", None) or dtype
-    name = str(given).rpartition(".")[2]
-    if name not in tf_dtypes.BY_NAME:
-        raise Fault(f"TensorFlow has no dtype {name!r}{suggest(name, tf_dtypes.BY_NAME)}")
-    return name
-
-
 def checked_dtype_name(dtype: Any) -> str:
     try:
-        return as_dtype_name(dtype)
+        return tf_dtypes.as_dtype(dtype).name
     except Fault as fault:
         raise fault.as_encode_error() from None
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from dynproto.errors import Fault
-from dynproto.families.trace import shapes
+from dynproto.families import tf_dtypes
 from dynproto.families.trace.base import TraceType, with_parts
 from dynproto.families.trace.containers import Attrs, Dict, List, NamedTuple, Tuple
 from dynproto.families.trace.literals import Literal, comparable
@@ -49,7 +49,8 @@ class _Tracer:
             return self._ask_tensorflow(value), []
         if container := _open_container(value):
             return container
-        if hasattr(kind, "__array__"):
+        # A NumPy string is a literal to TensorFlow, as any other str is.
+        if hasattr(kind, "__array__") and not isinstance(value, str):
             return _array_spec(value), []
         return Literal._of(comparable(value)), []
 
@@ -63,7 +64,7 @@ class _Tracer:
             value = value.__tf_tracing_type__(self._context)
         try:
             message = value.experimental_as_proto()
-        except (AttributeError, TypeError, ValueError) as error:
+        except Exception as error:  # it has error classes of its own, which derive from no other
             raise Fault(f"TensorFlow cannot serialize the type of this value: {error}") from None
         packed = URL_PREFIX + message.DESCRIPTOR.full_name, message.SerializeToString()
         return read_packed(packed, self._max_depth)
@@ -85,7 +86,8 @@ class _TracingContext:
 
 
 def _open_container(value: Any) -> tuple[TraceType, list[Any]] | None:
-    kind = type(value)
+    # Not `type`: a tf.Module or a Keras layer keeps its containers behind proxies.
+    kind = value.__class__
     if isinstance(value, list):
         return List._of(len(value)), list(value)
     if isinstance(value, tuple):
@@ -105,4 +107,4 @@ def _array_spec(value: Any) -> TensorSpec:
     # Converting may copy, or fail for an array on a GPU, so it is the last resort.
     knows_its_type = hasattr(value, "shape") and hasattr(value, "dtype")
     array = value if knows_its_type else value.__array__()
-    return TensorSpec(array.shape, shapes.as_dtype_name(array.dtype))
+    return TensorSpec(array.shape, tf_dtypes.as_dtype(array.dtype).name)
