@@ -101,6 +101,15 @@ class TestShow:
         shown = run("show - -n 2", stdin=Path("orders.tfrecord").read_bytes()).stdout
         assert re.findall(r'1: "(\w+)"', shown) == ["sku0", "sku1"]
 
+    def test_a_record_that_does_not_suit_the_type_fails_the_dump(self):
+        result = run("show - @ --wire --from delimited", 1, b"\3\x32\1\x08\2\x10\7")
+        assert "unit_count: 7" in result.stdout
+        assert result.stderr.startswith("Error: standard input: record 0")
+
+    def test_a_damaged_record_is_not_blamed_on_a_type_that_was_never_given(self):
+        said = run("show - --from delimited", 1, b"\3\x0a\5a").stderr
+        assert "cut short" in said and "Empty" not in said
+
     @pytest.mark.parametrize("schema", ["", "@"])
     def test_damaged_bytes_are_explained_as_far_as_they_go(self, schema):
         Path("cut.binpb").write_bytes(Path("order.binpb").read_bytes()[:-1])
@@ -365,6 +374,9 @@ class TestDescribe:
         ("convert order.binpb a.json @ -c sku", 2, "for Parquet"),
         ("convert order.binpb a.json @ --skip-errors", 2, "is one message"),
         ("convert order.binpb a.binpb.gz @", 2, "compressed"),
+        ("convert order.binpb a.yaml @", 2, ".yaml files cannot be written"),
+        ("convert orders.tfrecord a.csv.gz @", 2, ".csv files cannot be written"),
+        ("convert orders.tfrecord a.jsonl.zst @", 2, ".zst files cannot be written"),
         ("describe --grpc 127.0.0.1:1 --metadata key", 2, "KEY=VALUE"),
         ("show order.binpb @ -t Ordre", 3, "did you mean shop.Order"),
         ("describe -s onxx", 3, "gradient, onnx, tensorflow"),

@@ -39,6 +39,7 @@ _REWORDINGS = {
     r"\b(in|with) columns\b(, or pass a larger max_columns)?": "with --column",
     r"\b(from|credentials) as (include|metadata)\b": r"\1 as --\2",
     r"\bread JSON Lines with records": "for JSON Lines, pass --from jsonl",
+    r"; is this a whole google\.protobuf\.Empty\?": "",
     r"; use view for more|; pass \.proto text to loads|, or a grpc\.Channel .*": "",
 }
 

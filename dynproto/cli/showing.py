@@ -64,15 +64,31 @@ def _show_wire(
         wanted = "leave out --wire" if message_type else "pass --schema and --type"
         raise click.UsageError(f"{source.name} is {source.format}, not wire format; {wanted}.")
     if source.is_stream:
-        # A type with no fields keeps each record's bytes as they are.
-        stream = source.records(dp.load(empty_pb2)["Empty"], partial=True)
-        records = map(dp.to_bytes, stream)
-        _show_records(records, count, lambda data: _explain(data, message_type, limits)[0])
+        _show_wire_records(source, message_type, limits, count)
         return
     text, error = _explain(source.data, message_type, limits)
     say(text)
     if error:
         raise error
+
+
+def _show_wire_records(
+    source: Source, message_type: dp.MessageType | None, limits: dict[str, int], count: int | None
+) -> None:
+    """Records that do not suit the type are shown too, and the first of them is the error."""
+    errors: list[dp.DecodeError | None] = []
+
+    def draw(record: Any) -> str:
+        text, error = _explain(dp.to_bytes(record), message_type, limits)
+        errors.append(error)
+        return text
+
+    # A type with no fields keeps each record's bytes as they are.
+    _show_records(source.records(dp.load(empty_pb2)["Empty"], partial=True), count, draw)
+    for index, error in enumerate(errors):
+        if error:
+            error.record = index
+            raise error
 
 
 def _explain(
