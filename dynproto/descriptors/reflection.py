@@ -36,6 +36,8 @@ _ADVICE = {
     "RESOURCE_EXHAUSTED": "pass a larger max_size, or raise your own channel's limit",
 }
 _SHOWN_LENGTH = 300
+_LONGEST_WAIT = 1e8
+"""Seconds. gRPC takes a deadline that overflows its clock for one that has passed."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _download(channel: Any, server: Server) -> list[FileDescriptorProto]:
     deadline = None if server.timeout is None else time.monotonic() + server.timeout
     failures = []
     for service in (_V1, _V1ALPHA):
-        timeout = None if deadline is None else deadline - time.monotonic()
+        timeout = None if deadline is None else min(deadline - time.monotonic(), _LONGEST_WAIT)
         try:
             with closing(_Dialogue(channel, service, server, timeout)) as dialogue:
                 return _all_files(dialogue, server.symbols)

@@ -141,6 +141,10 @@ def test_a_unary_call_with_the_loaded_types(stock_server):
     assert dp.to_dict(quote) == {"item": {"sku": "tea"}, "price": {"units": 3}}
 
 
+def test_an_endless_timeout_is_no_limit(stock_server):
+    assert "shop.Shop" in dp.load_grpc(stock_server, timeout=float("inf")).services
+
+
 def test_every_listed_service_is_loaded(stock_server):
     schema = dp.load_grpc(stock_server)
     assert set(schema.services) == {"shop.Shop", "shop.Stock", V1ALPHA}
