@@ -8,6 +8,7 @@ from typing import Any
 
 from dynproto.errors import Violation
 from dynproto.families.signatures import family_rule
+from dynproto.families.tensors.onnx import NUMBERS
 from dynproto.limits import MESSAGE_DEPTH
 from dynproto.path import FieldPath, Item, Step
 from dynproto.reflect.registry import layout_of
@@ -61,7 +62,11 @@ def _repeats(keys: Iterable[Hashable]) -> Iterator[tuple[int, Any]]:
 
 def _unique(names: Iterable[str], *place: Step) -> Found:
     for index, name in _repeats(names):
-        yield _broken("unique", f"{_quote(name)} occurs more than once", *place, Item(index))
+        yield _repeated(name, *place, Item(index))
+
+
+def _repeated(name: str, *place: Step) -> Violation:
+    return _broken("unique", f"{_quote(name)} occurs more than once", *place)
 
 
 def _unnamed(*place: Step) -> Violation:
@@ -151,6 +156,9 @@ def _check_type(value: Any, place: Place) -> Found:
         for part in _TYPE_PARTS.get(kind, ()):
             if part not in present:
                 yield _broken("typed", f"{_quote(value.name)} has no {part}", *place, kind, part)
+            elif isinstance(number := present[part], int) and number not in NUMBERS.values():
+                reason = f"the {part} of {_quote(value.name)}, {number}, is no known element type"
+                yield _broken("typed", reason, *place, kind, part)
 
 
 class _Flow:
@@ -159,6 +167,8 @@ class _Flow:
     def __init__(self, model: Any, domains: set[str], devices: set[str]) -> None:
         self.ir_version, self.domains, self.devices = model.ir_version, domains, devices
         self.visible: set[str] = set()
+        self.parameters: set[str] | None = None
+        """The attributes of the function, if this is one."""
 
     def check_graph(self, graph: Any, place: Place) -> Found:
         if len(place) > 2 * MESSAGE_DEPTH:
@@ -192,9 +202,7 @@ class _Flow:
             ),
         ]
         for index, name in _repeats(name for name, _ in named):
-            yield _broken(
-                "unique", f"{_quote(name)} occurs more than once", *place, *named[index][1]
-            )
+            yield _repeated(name, *place, *named[index][1])
         for name, steps in named:
             if not name:
                 yield _unnamed(*place, *steps)
@@ -206,6 +214,14 @@ class _Flow:
     def check_function(self, function: Any, place: Place) -> Found:
         if not function.name:
             yield _unnamed(*place)
+        domain = layout_of(function).by_name.get("domain")
+        if domain and domain.has_presence and not type(function).HasField(function, "domain"):
+            yield _broken("named", "the function has no domain", *place, "domain")
+        self.parameters = set(function.attribute)
+        for index, default in enumerate(getattr(function, "attribute_proto", ())):
+            if default.name in self.parameters:
+                yield _repeated(default.name, *place, "attribute_proto", Item(index))
+            self.parameters.add(default.name)
         for names in ("input", "output", "attribute"):
             yield from _unique(getattr(function, names), *place, names)
         self.visible.update(function.input)
@@ -239,6 +255,16 @@ class _Flow:
                 reason = f"the model has no configuration named {_quote(used.configuration_id)}"
                 steps = "device_configurations", Item(index), "configuration_id"
                 yield _broken("device_configuration", reason, *place, *steps)
+        if self.parameters is not None:
+            yield from _check_parameters(node, self.parameters, place)
+
+
+def _check_parameters(node: Any, parameters: set[str], place: Place) -> Found:
+    for index, attribute in enumerate(node.attribute):
+        if (name := getattr(attribute, "ref_attr_name", "")) and name not in parameters:
+            reason = f"the function has no attribute named {_quote(name)}"
+            steps = "attribute", Item(index), "ref_attr_name"
+            yield _broken("defined_before_use", reason, *place, *steps)
 
 
 def _subgraphs(node: Any) -> Iterator[tuple[Any, Place]]:

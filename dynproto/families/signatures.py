@@ -30,11 +30,12 @@ _SIGNATURES = {
         sparse_initializer?:onnx.SparseTensorProto[]""",
     "onnx.FunctionProto": """name:string input:string[] output:string[] attribute:string[]
         node:onnx.NodeProto[] opset_import?:onnx.OperatorSetIdProto[] domain?:string
-        overload?:string""",
+        overload?:string attribute_proto?:onnx.AttributeProto[]""",
     "onnx.NodeProto": """input:string[] output:string[] op_type:string domain:string
         attribute:onnx.AttributeProto[] overload?:string
         device_configurations?:onnx.NodeDeviceConfigurationProto[]""",
-    "onnx.AttributeProto": "name:string type:enum g:onnx.GraphProto graphs:onnx.GraphProto[]",
+    "onnx.AttributeProto": """name:string type:enum g:onnx.GraphProto graphs:onnx.GraphProto[]
+        ref_attr_name?:string""",
     "onnx.ValueInfoProto": "name:string type:onnx.TypeProto",
     "onnx.TypeProto": "",
     "onnx.OperatorSetIdProto": "domain:string",

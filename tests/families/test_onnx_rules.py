@@ -47,6 +47,21 @@ EDITS = [
     ('op_type: "F"', "", "named", "graph.node[0].op_type"),
     (TYPE, "", "typed", "graph.input[0].type"),
     ("elem_type: 1", "", "typed", "graph.input[0].type.tensor_type.elem_type"),
+    ("elem_type: 1", "elem_type: 0", "typed", "graph.input[0].type.tensor_type.elem_type"),
+    ("elem_type: 1", "elem_type: 99", "typed", "graph.input[0].type.tensor_type.elem_type"),
+    ('"F" domain: "own"', '"F"', "named", "functions[0].domain"),
+    (
+        'ref_attr_name: "k"',
+        'ref_attr_name: "z"',
+        "defined_before_use",
+        "functions[0].node[0].attribute[0].ref_attr_name",
+    ),
+    (
+        'attribute: "k"',
+        'attribute: "k" attribute_proto { name: "k" type: INT i: 1 }',
+        "unique",
+        "functions[0].attribute_proto[0]",
+    ),
     ("shape {}", "", "typed", "graph.input[0].type.tensor_type.shape"),
     (TYPE, "type { map_type { key_type: 7 } }", "typed", "graph.input[0].type.map_type.value_type"),
     ('["x", "h"]', '["x", "t"]', "defined_before_use", f"{SUB}.node[0].input[1]"),
@@ -122,3 +137,8 @@ def test_subgraphs_nested_without_end():
     graph.name = "deep"
     with pytest.raises(dp.DecodeError, match="depth limit"):
         dp.violations(model)
+
+
+def test_a_node_may_refer_to_an_attribute_that_has_a_default():
+    text = VALID.replace('attribute: "k"', 'attribute_proto { name: "k" type: INT i: 1 }')
+    assert dp.violations(Model.from_text(text)) == []
