@@ -80,7 +80,7 @@ def _foreign_ending(path: str) -> str | None:
     """The ending of a name that promises what binary protobuf is not, such as .csv."""
     stem = path if compression_named(path) == "none" else os.path.splitext(path)[0]
     ending = os.path.splitext(stem)[1].lower()
-    return ending if ending in formats._OTHER_FORMATS else None
+    return ending if ending in formats.OTHER_FORMATS else None
 
 
 @dataclasses.dataclass(frozen=True)
