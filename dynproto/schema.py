@@ -141,7 +141,7 @@ class Schema(Displayed):
     @cached_property
     def descriptor_set(self) -> bytes:
         """A serialized `FileDescriptorSet`, with imports and comments, that `load` reads."""
-        return FileDescriptorSet(file=self._files).SerializeToString(deterministic=True)
+        return FileDescriptorSet(file=self._files).SerializePartialToString(deterministic=True)
 
     @cached_property
     def messages(self) -> Mapping[str, MessageType]:

@@ -67,7 +67,6 @@ def typed_builder(holder: Layout, flavour: Flavour) -> Builder:
 
 def any_fields(type_url: str, payload: Layout, built: Any) -> dict[str, Any]:
     message = payload.message_class(**built) if type(built) is dict else built
-    if payload.holds_maps or payload.can_be_incomplete:
-        value = payload.message_class.SerializePartialToString(message, deterministic=True)
-        return {"type_url": type_url, "value": value}
-    return {"type_url": type_url, "value": payload.to_string(message)}
+    write = payload.to_string
+    value = write(message, deterministic=True) if payload.holds_maps else write(message)
+    return {"type_url": type_url, "value": value}

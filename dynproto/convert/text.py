@@ -11,6 +11,7 @@ from google.protobuf import text_format
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message
 
+from dynproto.convert import packing
 from dynproto.convert.running import run_once
 from dynproto.errors import DecodeError, Fault, suggest
 from dynproto.limits import MAX_DEPTH, Depth, root_depth
@@ -95,8 +96,7 @@ class _Printer(_GooglePrinter):  # type: ignore[misc]
         layout = layout_of(message)
         if not anys.is_any(layout) or not _READABLE_URL(message.type_url):
             return False
-        opened = anys.open_any(layout.registry, message)
-        if opened is None or not opened[0].message_class.IsInitialized(opened[1]):
+        if anys.open_any(layout.registry, message) is None:
             return False
         return bool(super()._TryPrintAsAnyMessage(message))
 
@@ -175,6 +175,19 @@ class _Tokenizer(_GoogleTokenizer):  # type: ignore[misc]
         return text_format.ParseError(message, self._line + 1, self._column + 1)
 
 
+class _AnyFiller:
+    """Stands in for an Any, whose own `Pack` orders maps by chance and needs `required` fields."""
+
+    def __init__(self, message: Any, depth: Depth) -> None:
+        self.message, self.depth, self.DESCRIPTOR = message, depth, message.DESCRIPTOR
+
+    def Pack(self, payload: Message, type_url_prefix: str, **_: Any) -> None:
+        layout = layout_of(payload)
+        nesting.check_depth(layout, payload, self.depth)
+        fields = packing.any_fields(type_url_prefix + layout.name, layout, payload)
+        self.message.type_url, self.message.value = fields["type_url"], fields["value"]
+
+
 class _Parser(_GoogleParser):  # type: ignore[misc]
     def __init__(self, registry: Registry, ignore_unknown: bool, depth: Depth) -> None:
         super().__init__(ignore_unknown, False, _Types(registry), ignore_unknown)
@@ -204,11 +217,7 @@ class _Parser(_GoogleParser):  # type: ignore[misc]
         if expands:
             self.depth = self.depth.payload
         self.open.append((message, "[]" if expands else tokenizer.token))
-        super()._MergeField(tokenizer, message)
-        if expands and (opened := anys.open_any(layout.registry, message)):
-            # Google packs maps in an order that changes from run to run.
-            nesting.check_depth(*opened, self.depth)
-            message.value = binary.serialize(*opened, partial=True, deterministic=True)
+        super()._MergeField(tokenizer, _AnyFiller(message, self.depth) if expands else message)
         self.open.pop()
         self.depth = depth
 

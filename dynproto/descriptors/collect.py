@@ -88,7 +88,7 @@ def _forward_copies(files: dict[str, FileDescriptorProto]) -> None:
         content = FileDescriptorProto.FromString(_essence(file))
         for part in ("name", "dependency"):
             content.ClearField(part)
-        first = first_names.setdefault(content.SerializeToString(), name)
+        first = first_names.setdefault(content.SerializePartialToString(), name)
         if first != name and (
             file.message_type or file.enum_type or file.service or file.extension
         ):
@@ -97,7 +97,7 @@ def _forward_copies(files: dict[str, FileDescriptorProto]) -> None:
 
 def _essence(file: FileDescriptorProto) -> bytes:
     """A file without what differs from one compiler or generator to the next."""
-    bare = FileDescriptorProto.FromString(file.SerializeToString())
+    bare = FileDescriptorProto.FromString(file.SerializePartialToString())
     bare.ClearField("source_code_info")
     if bare.syntax == "proto2":
         bare.ClearField("syntax")
@@ -109,7 +109,7 @@ def _essence(file: FileDescriptorProto) -> bytes:
     for field in fields:
         if field.json_name == re.sub("_+(.?)", lambda match: match[1].upper(), str(field.name)):
             field.ClearField("json_name")
-    return bare.SerializeToString(deterministic=True)
+    return bare.SerializePartialToString(deterministic=True)
 
 
 def _add_missing_imports(files: dict[str, FileDescriptorProto]) -> None:

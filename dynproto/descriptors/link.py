@@ -20,7 +20,7 @@ def without_comments(files: Iterable[FileDescriptorProto]) -> bytes:
         copy = bare.file.add()
         copy.CopyFrom(file)
         copy.ClearField("source_code_info")
-    return bare.SerializeToString(deterministic=True)
+    return bare.SerializePartialToString(deterministic=True)
 
 
 def link(descriptor_set: bytes) -> tuple[DescriptorPool, list[FileDescriptor]]:
@@ -39,7 +39,7 @@ def link(descriptor_set: bytes) -> tuple[DescriptorPool, list[FileDescriptor]]:
 
 def _add(pool: DescriptorPool, file: FileDescriptorProto) -> FileDescriptor:
     try:
-        linked: FileDescriptor = pool.AddSerializedFile(file.SerializeToString())
+        linked: FileDescriptor = pool.AddSerializedFile(file.SerializePartialToString())
     except (TypeError, UnicodeError) as error:
         if "json_name" in str(error) and _allow_json_conflicts(file):
             return _add(pool, file)

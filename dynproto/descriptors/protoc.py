@@ -40,7 +40,7 @@ def compile_sources(
         for name, source in files.items():
             _write_source(root, name, source)
         Path(scratch, "set").write_bytes(
-            FileDescriptorSet(file=compiled.values()).SerializeToString()
+            FileDescriptorSet(file=compiled.values()).SerializePartialToString()
         )
         arguments = ["protoc", *_FLAGS, "--descriptor_set_in=../set", *(f"./{n}" for n in sources)]
         tools = standard.package_folder("grpc_tools").parent

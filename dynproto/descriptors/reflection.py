@@ -80,7 +80,7 @@ class ServerSource:
         except SchemaError as error:
             error.file = error.file or (server.target if isinstance(server.target, str) else None)
             raise
-        self.descriptor_set = FileDescriptorSet(file=files).SerializeToString()
+        self.descriptor_set = FileDescriptorSet(file=files).SerializePartialToString()
 
     def reload(self) -> ServerSource:
         return ServerSource(self._server)

@@ -58,9 +58,9 @@ def files_in_object(source: Any) -> list[FileDescriptorProto]:
     if isinstance(source, protobuf.Message):
         kind: Any = type(source)
         if kind.DESCRIPTOR.full_name == FileDescriptorSet.DESCRIPTOR.full_name:
-            return files_in_bytes(source.SerializeToString())
+            return files_in_bytes(source.SerializePartialToString())
         if kind.DESCRIPTOR.full_name == FileDescriptorProto.DESCRIPTOR.full_name:
-            return [FileDescriptorProto.FromString(source.SerializeToString())]
+            return [FileDescriptorProto.FromString(source.SerializePartialToString())]
         source = kind
     descriptor = getattr(source, "DESCRIPTOR", source)
     file = getattr(descriptor, "file", descriptor)

@@ -77,7 +77,7 @@ class Model(Displayed, Instance, BaseModel, metaclass=pickling.ModelClass):
 
     def to_bytes(self, *, deterministic: bool = False, max_depth: int = MAX_DEPTH) -> bytes:
         message = self.to_message(max_depth=max_depth)
-        return binary.serialize(self.__dynproto__, message, deterministic=deterministic)
+        return binary.serialize(self.__dynproto__, message, True, deterministic)
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from dynproto.convert import json_syntax, json_values
+from dynproto.limits import root_depth
 from dynproto.reflect.enums import EnumLayout
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
@@ -62,7 +63,7 @@ def needed_names(layout: Layout) -> set[str]:
     """The fields and oneofs that break a rule when they are left out."""
     if not declared.has_buf_rules(layout):
         return set()
-    broken = declared.buf_violations(layout, layout.message_class())
+    broken = declared.buf_violations(layout, layout.message_class(), root_depth())
     return {str(violation.path) for violation in broken}
 
 

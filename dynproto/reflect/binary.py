@@ -108,14 +108,14 @@ def serialize(
     layout: Layout, message: Message, partial: bool = False, deterministic: bool = False
 ) -> bytes:
     """Serialize a message whose depth is known to be within the limit."""
-    write = layout.message_class.SerializePartialToString if partial else layout.to_string
+    write = layout.to_string
     try:
-        data: bytes = write(message, deterministic=True) if deterministic else write(message)
-    except protobuf.EncodeError as error:
-        try:
+        if layout.can_be_incomplete and not partial:
             checks.check_required(layout, message, root_depth())
-        except Fault as fault:
-            raise fault.as_encode_error() from None
+        data: bytes = write(message, deterministic=True) if deterministic else write(message)
+    except Fault as fault:
+        raise fault.as_encode_error() from None
+    except protobuf.EncodeError as error:
         raise EncodeError(f"the message is too large or too deep: {error}") from None
     if len(data) > MAX_MESSAGE_SIZE:
         raise EncodeError("the message is past protobuf's 2 GiB; write it as several records")

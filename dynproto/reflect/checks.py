@@ -4,35 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from google.protobuf.message import EncodeError, Message
+from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from dynproto.errors import Fault
 from dynproto.limits import Depth
 from dynproto.path import FieldPath
 from dynproto.reflect import anys, nesting
+from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout, has_required
 from dynproto.reflect.traverse import Visit, everything, items_of, steps_to, visit
 
 
 def missing_required(layout: Layout, message: Message, depth: Depth) -> Iterator[FieldPath]:
     """The paths of the required fields that are not set, short of Any's payloads."""
-    if not layout.can_be_incomplete or _is_complete(layout, message):
+    if not layout.can_be_incomplete or layout.message_class.IsInitialized(message):
         return
     for found in visit(layout, message, depth, has_required, open_any=False):
-        has_field = found.layout.message_class.HasField
-        for field in found.layout.fields:
-            if field.required and not has_field(found.message, field.name):
-                yield found.path.join_steps(field.name)
+        yield from (found.path.join_steps(field.name) for field in unset_required(found))
 
 
-def _is_complete(layout: Layout, message: Message) -> bool:
-    # upb's serializer finds that out in less than half the time of its `IsInitialized`.
-    try:
-        layout.to_string(message)
-    except EncodeError:
-        return False
-    return True
+def unset_required(place: Visit) -> list[Field]:
+    has_field = place.layout.message_class.HasField
+    return [f for f in place.layout.fields if f.required and not has_field(place.message, f.name)]
 
 
 def check_required(layout: Layout, message: Message, depth: Depth) -> None:

@@ -47,7 +47,8 @@ class Layout:
 
     @cached_property
     def to_string(self) -> Any:
-        return self.message_class.SerializeToString
+        """Never `SerializeToString`: upb can crash while it lists missing `required` fields."""
+        return self.message_class.SerializePartialToString
 
     @cached_property
     def extendable(self) -> bool:

@@ -67,7 +67,9 @@ class Registry:
         layout = self.find(options.DESCRIPTOR.full_name)
         if layout is None:
             return {}
-        listed = layout.set_fields(layout.message_class.FromString(options.SerializeToString()))
+        listed = layout.set_fields(
+            layout.message_class.FromString(options.SerializePartialToString())
+        )
         return {field.full_name: value for field, value in listed if field.extension}
 
     def __reduce__(self) -> tuple[Any, ...]:

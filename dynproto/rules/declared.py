@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -64,7 +65,9 @@ def _check_extensions(layout: Layout, message: Message, depth: Depth) -> list[Vi
     """protovalidate does not look inside an extension."""
     places = visit(layout, message, depth, everything, open_any=False)
     extensions = (p for p in places if p.field and p.field.extension and not _is_ignored(p))
-    return [below(p, each) for p in extensions for each in buf_violations(p.layout, p.message)]
+    return [
+        below(p, each) for p in extensions for each in buf_violations(p.layout, p.message, p.depth)
+    ]
 
 
 @per_layout
@@ -124,13 +127,32 @@ def _is_ignored(place: Visit | None) -> bool:
     return False
 
 
-def buf_violations(layout: Layout, message: Message, _: Depth | None = None) -> list[Violation]:
+def buf_violations(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    if layout.can_be_incomplete and not layout.message_class.IsInitialized(message):
+        return _buf_violations_of_the_rest(layout, message, depth)
     validator = layout.registry.cache.get("validator") or _new_validator(layout.registry)
     try:
         found = validator.collect_violations(message)
     except Exception as error:
         return [_explain_failure(layout, error)]
     return found and [_translate(layout, each) for each in found]
+
+
+def _buf_violations_of_the_rest(layout: Layout, message: Message, depth: Depth) -> list[Violation]:
+    """protovalidate can crash upb on a message that lacks `required` fields, so it gets a copy."""
+    filled, gaps = copy.deepcopy(message), set()
+    for place in visit(layout, filled, depth, has_required, open_any=False):
+        for field in checks.unset_required(place):
+            gaps.add(place.path.join_steps(field.name).steps)
+            if field.message:
+                field.message.message_class.SetInParent(getattr(place.message, field.name))
+            else:
+                setattr(place.message, field.name, field.default)
+    return [
+        violation
+        for violation in buf_violations(layout, filled, depth)
+        if gaps.isdisjoint(violation.path.steps[: n + 1] for n in range(len(violation.path.steps)))
+    ]
 
 
 def _new_validator(registry: Registry) -> Any:

@@ -67,7 +67,7 @@ def file(name, *imports):
         ([], "nothing to load"),
         ([b""], "neither"),
         ([b"\xff\xff"], "neither"),
-        ([gzip.compress(b"\x0a" * 99)[:-9]], "cut short"),
+        ([gzip.compress(b"\x0a" * 99, mtime=0)[:-9]], "cut short"),
         ([42], "no source"),
         (["no/such.proto"], "cannot be read"),
         (['syntax = "proto3"; message M {}'], "loads"),

@@ -1,6 +1,8 @@
 import gzip
 import mmap
 import random
+import subprocess
+import sys
 
 import pytest
 from google.protobuf import message as protobuf
@@ -47,7 +49,7 @@ def test_the_place_of_a_cut(every):
     ("data", "said"),
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "LFS"),
-        (gzip.compress(b"\x08\x01"), "gzip"),
+        (gzip.compress(b"\x08\x01", mtime=0), "gzip"),
         (b'{"n": 1}', "JSON"),
         (b'n: 1\nlabel: "x"\n', "text"),
     ],
@@ -92,3 +94,27 @@ def test_strict_finds_unknown_fields(every, levels, packed):
     error = failure(every["Everything"], data, strict=True)
     assert error.path.steps == ("payload",) * packed + ("child",) * levels
     assert "1000" in str(error)
+
+
+def test_a_missing_required_field_beside_a_map_cannot_crash_upb():
+    code = """if True:
+        import pathlib, dynproto as dp
+        rule = 'option (buf.validate.message).cel = {id: "never" expression: "this != this"};'
+        text = pathlib.Path("tests/support/legacy.proto").read_text()
+        text = text.replace("message Legacy {", "message Legacy {" + rule)
+        schema = dp.loads(text + 'import "buf/validate/validate.proto";')
+        data = bytes.fromhex(
+            "080020053b3c4b4c4b52004c5a0208016a0d08b5f780ecf8ffffffff0110016a0408001000ba0602"
+            "0800ba06050dcefbeb3fb206020800a806c5aad8b4b6b081b03ba20600"
+        )
+        kind = schema["Legacy"]
+        message = kind.parse(data, partial=True)
+        for attempt in (kind.parse, lambda _: dp.to_bytes(message), lambda _: dp.pack(message)):
+            try:
+                attempt(data)
+            except dp.Error as error:
+                print(error.path)
+        packed = schema["google.protobuf.Any"].from_text(dp.to_text(dp.pack(message, partial=True)))
+        print(*(violation.rule for violation in dp.violations(packed)))"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert printed == ["[legacy.extras][1].needed"] * 3 + ["required", "never"]

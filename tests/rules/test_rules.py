@@ -201,3 +201,10 @@ def test_a_message_oneof_is_in_the_json_schema():
           int32 a = 1; int32 b = 2; }""")["M"].model
     checker = jsonschema.Draft202012Validator(kind.model_json_schema())
     assert [checker.is_valid(t) for t in ({}, {"a": 1}, {"a": 1, "b": 1})] == [False, True, False]
+
+
+def test_missing_fields_and_broken_rules_are_listed_together():
+    kind = dp.loads("""syntax = "proto2"; import "buf/validate/validate.proto";
+        message M { required int32 a = 1 [(buf.validate.field).int32.gt = 0];
+          optional int32 b = 2 [(buf.validate.field).int32.gt = 0]; }""")["M"]
+    assert broken(kind(b=0)) == [("a", "required"), ("b", "int32.gt")]

@@ -87,7 +87,7 @@ class TraceType(Displayed):
     @final
     def to_bytes(self, *, max_depth: int = MAX_DEPTH) -> bytes:
         """A serialized SerializedTraceType, as TensorFlow reads it."""
-        return self.to_message(max_depth=max_depth).SerializeToString()
+        return self.to_message(max_depth=max_depth).SerializePartialToString()
 
     @property
     def heading(self) -> str:
@@ -153,7 +153,7 @@ class TraceType(Displayed):
 
     def _pack(self, parts: Sequence[Fields]) -> Packed:
         message = self._layout().message_class(**self._fields(parts))
-        return URL_PREFIX + self._MESSAGE, message.SerializeToString(deterministic=True)
+        return URL_PREFIX + self._MESSAGE, message.SerializePartialToString(deterministic=True)
 
     def _format(self, parts: Sequence[str]) -> str:
         """The `repr`, given each child's."""

@@ -34,7 +34,7 @@ class Bound:
     @classmethod
     def read(cls, tensor: Any, dims: Dims) -> Bound:
         try:
-            bound = cls(tensor.SerializeToString())
+            bound = cls(tensor.SerializePartialToString())
         except DecodeError as error:
             raise Fault(f"a bound cannot be read: {error}") from None
         if dims is not None and not _broadcast(shape := bound.array.shape, dims):

@@ -211,7 +211,7 @@ def _read_state(value: Any) -> TraceType:
             check_paired([pair.key for pair in held.values], held.values, "attribute name")
             return NamedTuple(held.name, {p.key: _read_state(p.value) for p in held.values})
         case "tensor_value" | "numpy_value":
-            return Unknown(URL_PREFIX + _STATE, value.SerializeToString(deterministic=True))
+            return Unknown(URL_PREFIX + _STATE, value.SerializePartialToString(deterministic=True))
     return Literal._of(None if member == "none_value" else comparable(held))
 
 

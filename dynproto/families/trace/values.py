@@ -66,7 +66,7 @@ class _Tracer:
             message = value.experimental_as_proto()
         except Exception as error:  # it has error classes of its own, which derive from no other
             raise Fault(f"TensorFlow cannot serialize the type of this value: {error}") from None
-        packed = URL_PREFIX + message.DESCRIPTOR.full_name, message.SerializeToString()
+        packed = URL_PREFIX + message.DESCRIPTOR.full_name, message.SerializePartialToString()
         return read_packed(packed, self._max_depth)
 
 

@@ -96,7 +96,7 @@ class _Planner:
             )
         if not isinstance(name, str):
             raise _wrong_path(trail, "is no list or map")
-        if len(trail.layouts) > DEEPEST or _is_message_set(layout):
+        if len(trail.layouts) > DEEPEST or layout.is_message_set:
             raise _wrong_path(trail, "can only be read whole, as bytes")
         trail = _Trail(trail.layouts, (*trail.names, name))
         if name in layout.oneofs:
@@ -157,7 +157,7 @@ class _Planner:
             or (recurs and options.recursion_as == "json")
         ):
             return Column(pa.string(), partial(_json_text, trail.names))
-        if recurs or _is_message_set(layout):
+        if recurs or layout.is_message_set:
             return Column(pa.binary(), _wire_bytes)
         if not layout.fields:
             return _inside(Column(pa.bool_(), _true_if_present))
@@ -174,11 +174,6 @@ def _checked_key(field: Field, item: Item, trail: _Trail) -> Any:
         raise _wrong_path(trail, f"takes keys of type {wanted.__name__}, not {item.key!r}")
     # No list is that long, and the index stays within 64 bits.
     return item.key if field.key else max(-(2**31), min(int(item.key), 2**31))
-
-
-def _is_message_set(layout: Layout) -> bool:
-    """Its extensions have a wire format of their own."""
-    return layout.extendable and bool(layout.descriptor.GetOptions().message_set_wire_format)
 
 
 def _inside(column: Column) -> Column:
