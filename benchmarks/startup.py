@@ -34,6 +34,7 @@ def reloads(count: int = 2000) -> None:
 
 
 def main() -> None:
+    reloads()  # first, while the peak is still low
     cold("import dynproto", "import dynproto")
     cold(
         "import, and load a .proto file",
@@ -52,7 +53,6 @@ dynproto.bundled("onnx")["ModelProto"].model.from_bytes(data)"""
                 f"load({str(path)!r})['M7']",
                 "from dynproto import load",
             )
-    reloads()
 
 
 if __name__ == "__main__":
