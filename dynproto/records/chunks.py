@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from google.protobuf import message as protobuf
@@ -139,7 +140,12 @@ def parse_each(run: Pass, chunk: Chunk, start: int = 0) -> Iterator[tuple[int, M
             yield index, message
 
 
-def parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Iterable[Message]]:
+def parse_all(run: Pass) -> Iterator[Message]:
+    """Ends at an error that it raises, so that no caller can go on past a gap."""
+    return chain.from_iterable(some for chunk in run.chunks() for some in _parse_chunk(run, chunk))
+
+
+def _parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Sequence[Message]]:
     """As `parse_each`, but in runs, and with upb on its own while nothing needs a second look."""
     layout, options, records, done = run.layout, run.options, chunk.records, 0
     checked = options.strict or (not options.partial and layout.can_be_incomplete)
@@ -153,4 +159,5 @@ def parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Iterable[Message]]:
                 for message in map(layout.from_string, records):
                     yield (message,)
                     done += 1
-    yield (message for _, message in parse_each(run, chunk, done))
+    for _, message in parse_each(run, chunk, done):
+        yield (message,)

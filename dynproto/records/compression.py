@@ -23,6 +23,10 @@ def compression_named(name: str) -> str:
     return EXTENSIONS.get(os.path.splitext(name)[1].lower(), "none")
 
 
+def uncompressed_name(name: str) -> str:
+    return name if compression_named(name) == "none" else os.path.splitext(name)[0]
+
+
 def detect_compression(window: Window, name: str) -> str:
     """Goes by content, since downloads are often unpacked and keep their name."""
     head = window.peek(3)
@@ -32,8 +36,10 @@ def detect_compression(window: Window, name: str) -> str:
         return "none"
     if compression_named(name) == "zlib" or head[:2] in (b"x\x01", b"x^", b"x\x9c"):
         return "zlib"
-    # This header is also the length and first tag of a sound record.
-    return "zlib" if head[:2] == b"x\xda" and _inflates(window.peek(_STEP)) else "none"
+    # The other headers are also the length and first tag of a sound record. Those of a small
+    # window are rare, so a pipe is not kept waiting for them.
+    sample = window.peek(_STEP if head[:2] == b"x\xda" else min(_STEP, window.available))
+    return "zlib" if _inflates(sample) else "none"
 
 
 def _inflates(head: bytes) -> bool:

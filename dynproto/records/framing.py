@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import struct
 from abc import ABC, abstractmethod
@@ -13,7 +12,7 @@ from typing import NamedTuple
 from google_crc32c import value as crc32c
 
 from dynproto.records.bundles import Prefixed
-from dynproto.records.compression import compression_named
+from dynproto.records.compression import uncompressed_name
 from dynproto.records.window import Window
 from dynproto.reflect import wire
 
@@ -27,9 +26,7 @@ _NAMED = {
 
 def framing_named(name: str) -> str | None:
     """The framing that a file's name says, past any shard number and compression."""
-    name = name.lower()
-    if compression_named(name) != "none":
-        name = os.path.splitext(name)[0]
+    name = uncompressed_name(name).lower()
     return next((framing for framing, pattern in _NAMED.items() if pattern.search(name)), None)
 
 

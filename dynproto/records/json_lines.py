@@ -8,6 +8,7 @@ from typing import Any
 
 from dynproto.records.chunks import Pass, Reading, parse_each
 from dynproto.records.lines import Lines, LineStyle
+from dynproto.records.options import check_threads
 from dynproto.records.progress import progress_bar
 from dynproto.records.writing import Target, write_blocks
 
@@ -18,6 +19,7 @@ SMALL_INPUT = 256 << 10
 def write_lines(
     run: Pass, target: Target, style: LineStyle, compression: str | None, threads: int | None
 ) -> int:
+    check_threads(threads)
     count = 0
 
     def blocks() -> Iterator[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
 
 from dynproto.errors import Error
@@ -39,10 +40,12 @@ class ReadOptions:
         check_choice("framing", self.framing, (*FRAMINGS, None))
         check_choice("on_error", self.on_error, ("raise", "skip"))
         check_choice("compression", self.compression, (*COMPRESSIONS, None))
-        if type(self.max_record_size) is not int or not (
-            0 <= self.max_record_size <= MAX_MESSAGE_SIZE
-        ):
-            raise Error(f"max_record_size must be an int from 0 to {MAX_MESSAGE_SIZE:,}")
+        check_count("max_depth", self.max_depth, 0)
+        check_count("max_record_size", self.max_record_size, 0)
+        if self.max_record_size > MAX_MESSAGE_SIZE:
+            raise Error(f"max_record_size must be at most {MAX_MESSAGE_SIZE:,}")
+        if not isinstance(self.max_expansion, Real | None):
+            raise Error(f"max_expansion must be a number or None, not {self.max_expansion!r}")
 
     def too_large(self, size: int) -> str:
         return (
@@ -55,6 +58,16 @@ def check_choice(option: str, given: object, choices: Collection[str | None]) ->
     if given not in choices:
         *first, last = (f'"{choice}"' for choice in choices if choice)
         raise Error(f"{option} must be {', '.join(first)} or {last}, not {given!r}")
+
+
+def check_count(option: str, given: object, least: int) -> None:
+    if not isinstance(given, Integral) or given < least:
+        raise Error(f"{option} must be an int of at least {least}, not {given!r}")
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None:
+        check_count("threads", threads, 1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,8 @@ class TableOptions:
     @classmethod
     def of(cls, columns: Iterable[str] | None, options: Mapping[str, Any]) -> TableOptions:
         if columns is not None:
-            columns = (columns,) if isinstance(columns, str) else tuple(columns)
+            is_many = isinstance(columns, Iterable) and not isinstance(columns, str)
+            columns = tuple(columns if is_many else [columns])  # type: ignore[list-item]
             if not columns or not all(isinstance(column, str) for column in columns):
                 raise Error('columns must be one or more paths, such as ["id", "customer.email"]')
         return cls(columns, **options)
@@ -80,7 +94,8 @@ class TableOptions:
         check_choice("time_unit", self.time_unit, ("s", "ms", "us", "ns"))
         check_choice("recursion_as", self.recursion_as, ("bytes", "json"))
         check_choice("any_as", self.any_as, ("bytes", "json"))
-        if self.unroll < 0:
-            raise Error(f"unroll must be at least 0, not {self.unroll}")
-        if self.batch_size is not None and self.batch_size < 1:
-            raise Error(f"batch_size must be at least 1, not {self.batch_size}")
+        check_count("unroll", self.unroll, 0)
+        check_count("max_columns", self.max_columns, 1)
+        if self.batch_size is not None:
+            check_count("batch_size", self.batch_size, 1)
+        check_threads(self.threads)

@@ -9,18 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
-from dynproto.errors import Error
-
 _Result = TypeVar("_Result")
 _MOST_THREADS = 8
 """Each job holds the interpreter's lock for part of its time, so more would only wait."""
 
 
 def run_in_order(jobs: Iterator[Callable[[], _Result]], threads: int | None) -> Iterator[_Result]:
-    if threads is None:
-        threads = min(_usable_cores(), _MOST_THREADS)
-    if threads < 1:
-        raise Error(f"threads must be at least 1, not {threads}")
+    threads = threads or min(_usable_cores(), _MOST_THREADS)
     first = list(islice(jobs, min(threads, 2)))
     alone, jobs = len(first) < 2, chain(first, jobs)
     if alone:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -29,8 +30,19 @@ def to_dask(layout: Layout, source: Source, reading: ReadOptions, table: TableOp
     paths = [source.path(name) for name in source.matches()]
     meta = clear_known_categories(empty)  # type: ignore[no-untyped-call]
     return dd.from_map(  # type: ignore[no-untyped-call]
-        _read_file, paths, args=[_Task(layout, reading, table)], meta=meta, label="records"
+        _read_file,
+        paths,
+        [_version(path) for path in paths],
+        args=[_Task(layout, reading, table)],
+        meta=meta,
+        label="records",
     )
+
+
+def _version(path: str) -> str:
+    """Dask takes tasks with equal arguments for one, and would give a rewritten file's old rows."""
+    status = os.stat(path)
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +52,12 @@ class _Task:
     table: TableOptions
 
 
-def _read_file(path: str, task: _Task, columns: Sequence[str] | None = None) -> Any:
-    """Dask passes `columns` when a computation needs only some."""
-    table = dataclasses.replace(task.table, columns=tuple(columns)) if columns else task.table
+def _read_file(path: str, _version: str, task: _Task, columns: Sequence[str]) -> Any:
+    """`columns` are those that a computation needs."""
+    table, in_all = task.table, len(plan_table(task.layout, task.table).columns)
+    # Which rows are skipped depends on the columns that are read, and must not vary.
+    if 0 < len(columns) < in_all and task.reading.on_error == "raise":
+        table = dataclasses.replace(table, columns=tuple(columns))
     source, errors = Files([path]), list[DecodeError]()
     frame = as_pandas(
         to_arrow(Pass(task.layout, task.reading, source.read, source.size, errors), table)
@@ -50,4 +65,4 @@ def _read_file(path: str, task: _Task, columns: Sequence[str] | None = None) -> 
     if errors:
         # The `errors` of the caller's records are out of a worker's reach.
         warnings.warn(f"{len(errors):,} skipped, first {errors[0]}", stacklevel=1)
-    return frame if columns is None else frame[list(columns)]
+    return frame[list(columns)]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from dynproto.errors import DecodeError, import_extra
 from dynproto.hooks import Displayed
-from dynproto.records.chunks import Pass, parse_chunk, parse_each
+from dynproto.records.chunks import Pass, parse_all, parse_each
 from dynproto.records.framing import framing_named
 from dynproto.records.options import ReadOptions, TableOptions
 from dynproto.records.sources import open_source
@@ -56,9 +55,7 @@ class Records(Displayed):
         return self._source.rereadable
 
     def __iter__(self) -> Iterator[Any]:
-        run = self._begin_pass()
-        runs = chain.from_iterable(parse_chunk(run, chunk) for chunk in run.chunks())
-        return chain.from_iterable(runs)
+        return parse_all(self._begin_pass())
 
     def models(self) -> Iterator[Any]:
         """Each record as a validated pydantic model."""

@@ -38,11 +38,14 @@ class Source(ABC):
 
     def _begin_pass(self) -> None:
         if self._used and not self.rereadable:
-            raise Error(
-                f"{', '.join(self.names)} can be read only once, and that has been done; "
-                "keep the first result, or write the records to a file"
-            )
+            raise self._spent()
         self._used = True
+
+    def _spent(self) -> Error:
+        return Error(
+            f"{', '.join(self.names)} can be read only once, and that has been done; "
+            "keep the first result, or write the records to a file"
+        )
 
 
 def open_source(source: Any) -> Source:
@@ -80,7 +83,10 @@ def _rewind(file: io.FileIO, reading: Reading, count: int) -> None:
 
 
 class Files(Source):
-    def __init__(self, patterns: Iterable[StrPath]) -> None:
+    def __init__(self, patterns: Sequence[StrPath]) -> None:
+        for pattern in patterns:
+            if not _is_path(pattern):
+                raise Error(f"a list of paths cannot also hold a {type(pattern).__name__}")
         self.names = tuple(os.path.expanduser(os.fsdecode(pattern)) for pattern in patterns)
         # The names mean the same after a change of folder, and in another process.
         self.folder = "" if all(map(os.path.isabs, self.names)) else os.getcwd()
@@ -100,12 +106,19 @@ class Files(Source):
             if os.path.exists(self.path(name)):
                 found.append(name)
                 continue
-            matches = glob.glob(name, root_dir=self.folder or None, recursive=True)
-            files = sorted(match for match in matches if not os.path.isdir(self.path(match)))
+            matches = glob.glob(self._pattern(name), root_dir=self.folder or None, recursive=True)
+            files = sorted({match for match in matches if not os.path.isdir(self.path(match))})
             if not files:
                 raise FileNotFoundError(errno.ENOENT, "No file matches", name)
             found += files
         return found
+
+    def _pattern(self, name: str) -> str:
+        """The folders that exist at the start of a name are no pattern either."""
+        folder = os.path.dirname(name)
+        while folder != os.path.dirname(folder) and not os.path.isdir(self.path(folder)):
+            folder = os.path.dirname(folder)
+        return glob.escape(folder) + name[len(folder) :]
 
     def size(self) -> int | None:
         return sum(map(os.path.getsize, map(self.path, self.matches()))) or None
@@ -156,6 +169,7 @@ class Items(Source):
         self._items = items
         self.names = (f"<{type(items).__name__}>",)
         self.rereadable = not isinstance(items, Iterator)
+        self._had_items = False
 
     def read(self, reading: Reading) -> Iterator[Piece]:
         self._begin_pass()
@@ -175,6 +189,11 @@ class Items(Source):
             return
         items = iter(self._items)
         first = list(islice(items, 1))
+        if self._had_items and not first:
+            # A wrapper around a generator, such as tqdm, does not show that it is one.
+            self.rereadable = False
+            raise self._spent()
+        self._had_items = bool(first)
         if first and _is_path(first[0]):
             yield Files([*first, *items])  # such as `Path.glob` gives
         else:

@@ -15,7 +15,7 @@ from dynproto.convert.json_output import to_json
 from dynproto.errors import EncodeError, Error
 from dynproto.files import StrPath, replacing
 from dynproto.limits import MAX_DEPTH
-from dynproto.records.compression import compression_named, deflate
+from dynproto.records.compression import compression_named, deflate, uncompressed_name
 from dynproto.records.framing import BINARY_FRAMINGS, framing_named
 from dynproto.records.options import COMPRESSIONS, FRAMINGS, check_choice
 from dynproto.reflect import binary
@@ -33,16 +33,19 @@ def write_records(
     *,
     compression: str | None = None,
     drop_unknown: bool = False,
+    partial: bool = False,
     **options: Any,
 ) -> int:
     """Write messages or models, and return their number. A file is replaced whole or not at all.
 
     The name picks the framing and the compression, unless they are given. `path` may also be an
-    open binary file. Other options are `partial`, and for JSON Lines those of `to_json`.
+    open binary file. JSON Lines also takes the options of `to_json`.
     """
     check_choice("framing", framing, (*FRAMINGS, None))
     framing = framing or framing_named(_name_of(path)) or "delimited"
     frame = None if framing == "jsonl" else BINARY_FRAMINGS[framing].frame
+    if frame and options:
+        raise Error(f'the framing "{framing}" takes no option {next(iter(options))}')
     count = 0
 
     def blocks() -> Iterator[bytes]:
@@ -52,9 +55,11 @@ def write_records(
             message = as_message(item)
             try:
                 if frame:
-                    block += frame(_serialize(message, **options))
+                    block += frame(_serialize(message, partial))
                 else:
-                    block += json_line(message, drop_unknown=drop_unknown, **options)
+                    block += json_line(
+                        message, drop_unknown=drop_unknown, partial=partial, **options
+                    )
             except EncodeError as error:
                 raise in_record(error, f"record {count}") from None
             count += 1
@@ -67,7 +72,7 @@ def write_records(
     return count
 
 
-def _serialize(message: Message, *, partial: bool = False) -> bytes:
+def _serialize(message: Message, partial: bool) -> bytes:
     data = binary.to_bytes(message, partial=partial, deterministic=True)
     binary.check_readable(layout_of(message), message, data)
     return data
@@ -89,6 +94,7 @@ def in_record(error: EncodeError, place: object) -> EncodeError:
 
 def write_blocks(target: Target, blocks: Iterable[Any], compression: str | None) -> None:
     check_choice("compression", compression, (*COMPRESSIONS, None))
+    _refuse_foreign_name(_path_of(target))
     with opened(target) as file:
         for block in deflate(blocks, compression or compression_named(_path_of(target))):
             view = memoryview(block)
@@ -96,6 +102,15 @@ def write_blocks(target: Target, blocks: Iterable[Any], compression: str | None)
                 # An unbuffered file may take only a part.
                 written = file.write(view)
                 view = view[written if isinstance(file, io.RawIOBase) else len(view) :]
+
+
+def _refuse_foreign_name(path: str) -> None:
+    ending = os.path.splitext(uncompressed_name(path))[1].lower()
+    if ending in formats.OTHER_FORMATS and not framing_named(path):
+        raise EncodeError(
+            f"records are not written as {ending}, only as {', '.join(FRAMINGS)}, in .gz or .zlib "
+            "if you like; to use this name all the same, pass an open file"
+        )
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pydantic
 import pytest
 from google.protobuf import proto
+from tqdm import tqdm
 
 import dynproto as dp
 from tests.support.tables import check_json_lines, check_table, length_field
@@ -262,6 +263,9 @@ def test_what_records_say_of_themselves(leaf):
         ({"framing": "csv"}, '"delimited", "tfrecord" or "jsonl"'),
         ({"on_error": "ignore"}, '"raise" or "skip"'),
         ({"max_record_size": 2**31}, "max_record_size"),
+        ({"max_depth": None}, "max_depth"),
+        ({"max_expansion": "many"}, "max_expansion"),
+        ({"source": ["a.bin", None]}, "list of paths"),
     ],
 )
 def test_wrong_arguments(leaf, arguments, said):
@@ -321,3 +325,53 @@ def test_a_file_can_be_rewritten_from_itself(leaf, leaves, tmp_path):
     dp.write_records(path := tmp_path / "a.tfrecord", leaves)
     dp.write_records(path, (message for message in leaf.records(path) if message.n % 2))
     assert [message.n for message in leaf.records(path)] == [1, 3, 5, 7]
+
+
+def test_a_wrapped_generator_allows_one_pass(leaf):
+    records = leaf.records(tqdm(iter([b"\x08\x01"]), disable=True))
+    assert list(records) == [leaf(n=1)]
+    for read in (list, dp.Records.to_arrow):
+        with pytest.raises(dp.Error, match="only once"):
+            read(records)
+
+
+def test_a_glob_in_a_folder_that_looks_like_one(leaf, tmp_path):
+    for n, folder in enumerate(["run[1]", "run1"]):
+        (tmp_path / folder / "day").mkdir(parents=True)
+        dp.write_records(tmp_path / folder / "day/a.bin", [leaf(n=n)])
+    for pattern in ("day/*.bin", "*/a.bin", "**/**/*.bin"):
+        assert list(leaf.records(tmp_path / "run[1]" / pattern)) == [leaf(n=0)]
+    assert list(leaf.records(tmp_path / "run[12]/day/a.bin")) == [leaf(n=1)]
+
+
+@pytest.mark.parametrize("window_bits", range(9, 16))
+@pytest.mark.parametrize("level", [0, 1, 6, 9])
+def test_zlib_of_any_window_is_recognised(leaf, leaves, level, window_bits):
+    dp.write_records(file := io.BytesIO(), leaves, "tfrecord")
+    assert list(leaf.records(zlib.compress(file.getvalue(), level, window_bits))) == leaves
+
+
+def test_nothing_follows_a_raised_error(leaf):
+    messages = iter(leaf.records(iter([b"\x08\x01", b"\xff", b"\x08\x03"])))
+    assert next(messages) == leaf(n=1)
+    with pytest.raises(dp.DecodeError):
+        next(messages)
+    assert list(messages) == []
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl.zst", "a.tfrecord.BZ2", "a.csv.gz"])
+def test_a_name_that_promises_another_format_is_refused(leaf, tmp_path, name):
+    with pytest.raises(dp.EncodeError, match="not written as"):
+        dp.write_records(tmp_path / name, [leaf()])
+    with pytest.raises(dp.EncodeError, match="not written as"):
+        leaf.records([b""]).to_jsonl(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_wrong_options_for_writing(leaf):
+    with pytest.raises(dp.Error, match="takes no option proto_names"):
+        dp.write_records(io.BytesIO(), [], proto_names=True)
+    with pytest.raises(dp.Error, match="threads"):
+        leaf.records([]).to_jsonl(io.BytesIO(), threads=0)
+    with pytest.raises(dp.Error, match='"zstd"'):
+        leaf.records([]).to_parquet(io.BytesIO(), compression="zst")

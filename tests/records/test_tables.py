@@ -135,6 +135,10 @@ def test_a_large_map_with_one_repeated_key(every):
         ({"unroll": 20}, "max_columns"),
         ({"batch_size": 0}, "batch_size"),
         ({"threads": 0}, "threads"),
+        ({"threads": 1.5}, "threads"),
+        ({"unroll": None}, "unroll"),
+        ({"max_columns": None}, "max_columns"),
+        ({"columns": 5}, "one or more paths"),
     ],
 )
 def test_wrong_options(every, options, said):
@@ -293,3 +297,52 @@ def test_dask_is_lazy_and_tells_of_what_it_skips(shards, tmp_path):
     assert any("1 skipped" in str(warning.message) for warning in caught)
     with pytest.raises(dp.Error, match="takes files"):
         shards.type.records([b""]).to_dask()
+
+
+@pytest.mark.filterwarnings("ignore:1 skipped")
+def test_dask_skips_the_same_rows_whichever_columns_are_used(every, tmp_path):
+    known = every["WellKnown"]
+    late = known(count={"value": 2}, when={"seconds": 253402300799})
+    dp.write_records(tmp_path / "a.bin", [known(count={"value": 1}), late])
+    frame = known.records(tmp_path / "a.bin", on_error="skip").to_dask()
+    assert frame["count"].compute(scheduler="sync").tolist() == [1]
+    assert frame[[]].compute(scheduler="sync").shape == (1, 0)
+
+
+def test_dask_does_not_take_a_rewritten_file_for_the_old_one(every, tmp_path):
+    leaf, keys = every["Leaf"], []
+    for n in (1, 2):
+        dp.write_records(tmp_path / "a.bin", [leaf(n=n)])
+        keys.append(leaf.records(tmp_path / "a.bin").to_dask().__dask_keys__())
+    assert keys[0] != keys[1]
+
+
+def test_a_fault_in_json_text_is_masked_only_in_a_redacted_field():
+    holder = dp.loads("""
+        syntax = "proto3";
+        import "google/protobuf/struct.proto";
+        message Holder { Data open = 1; repeated Data shut = 2 [debug_redact = true]; }
+        message Data { google.protobuf.Struct data = 1; }
+    """)["Holder"]
+    bad = {"data": {"key": float("nan")}}
+    items = [dp.to_bytes(holder(open=bad)), dp.to_bytes(holder(shut=[bad]))]
+    records = holder.records(items, on_error="skip")
+    assert len(records.to_arrow()) == 0
+    assert [str(error.path) for error in records.errors] == [
+        'open.data.fields["key"]',
+        'shut.data.fields["[REDACTED]"]',
+    ]
+
+
+def test_json_text_goes_as_deep_as_max_depth_allows():
+    chain = dp.loads("""
+        syntax = "proto3";
+        import "google/protobuf/any.proto";
+        message Chain { google.protobuf.Any next = 1; }
+    """)["Chain"]
+    data = b""
+    for _ in range(10):
+        data = length_field(1, length_field(1, b"a/Chain") + length_field(2, data))
+    assert len(chain.records([data]).to_arrow(any_as="json")) == 1
+    with pytest.raises(dp.DecodeError, match="max_depth"):
+        chain.records([data], max_depth=5).to_arrow(any_as="json")

@@ -8,17 +8,22 @@ from functools import cached_property
 import numpy as np
 
 from dynproto.errors import Fault
+from dynproto.limits import root_depth
 from dynproto.records.columns.jit import Ints
 from dynproto.records.columns.slices import SIZE_BITS, SIZE_MASK, Slices
+from dynproto.records.options import ReadOptions
 from dynproto.reflect.layout import Layout
 
 
 class Batch:
     """Whatever is read from a record that is doubted or refused is in bounds, but may be wrong."""
 
-    def __init__(self, records: Slices, *, partial: bool, doubts_unknown: bool = False) -> None:
+    def __init__(
+        self, records: Slices, options: ReadOptions, *, doubts_unknown: bool = False
+    ) -> None:
         self.records, self.data = records, records.data
-        self.partial, self.doubts_unknown = partial, doubts_unknown
+        self.partial, self.depth = options.partial, root_depth(options.max_depth)
+        self.doubts_unknown = doubts_unknown
         self.doubted: set[int] = set()
         """The rows that upb must look at."""
         self.faults: dict[int, Fault] = {}

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from dynproto.records.chunks import Pass
 from dynproto.records.columns.tables import read_batches
-from dynproto.records.options import TableOptions
+from dynproto.records.options import TableOptions, check_choice
 from dynproto.records.writing import Target, opened
 
 _ROW_GROUP_BYTES = 32 << 20
+_PARQUET_COMPRESSIONS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
 
 
 def to_arrow(run: Pass, options: TableOptions) -> Any:
@@ -33,6 +34,7 @@ def as_pandas(table: Any) -> Any:
 def to_parquet(run: Pass, options: TableOptions, target: Target, compression: str) -> int:
     from pyarrow import parquet
 
+    check_choice("compression", str(compression).lower(), _PARQUET_COMPRESSIONS)
     schema, batches = read_batches(run, options)
     count = 0
     with (

@@ -15,7 +15,11 @@ from dynproto.reflect import anys, checks
 
 
 def json_of_each(
-    values: Values, dialect: json_output.JsonDialect, depth: Depth, where: Sequence[str] = ()
+    values: Values,
+    dialect: json_output.JsonDialect,
+    depth: Depth,
+    where: Sequence[str] = (),
+    redacted: bool = True,
 ) -> Slices:
     """The text of a message that is not present, or that JSON cannot hold, is empty."""
     layout, batch = values.field.message, values.batch
@@ -33,5 +37,5 @@ def json_of_each(
         except protobuf.DecodeError:
             batch.doubt(values.raw[[index]])
         except Fault as fault:
-            batch.refuse(values.raw[[index]], fault.inside(*where, redacted=True))
+            batch.refuse(values.raw[[index]], fault.inside(*where, redacted=redacted))
     return Slices.of(texts)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dynproto.convert import json_syntax, json_values
 from dynproto.convert.json_output import JsonDialect, json_dialect
 from dynproto.errors import DecodeError, Fault
-from dynproto.limits import MESSAGE_DEPTH, Depth, root_depth
+from dynproto.limits import MESSAGE_DEPTH, Depth
 from dynproto.records.chunks import Pass
 from dynproto.records.columns import json_text
 from dynproto.records.columns.arrays import EnumCoder, strings
@@ -48,11 +48,11 @@ def scanned_lines(run: Pass, style: LineStyle, threads: int | None) -> Iterator[
 def _convert(run: Pass, style: LineStyle, job: Job) -> Outcome:
     lines, doubted = job.records, job.doubted
     if not doubted:
-        batch = Batch(lines, partial=run.options.partial, doubts_unknown=not style.drop_unknown)
+        batch = Batch(lines, run.options, doubts_unknown=not style.drop_unknown)
         dialect = json_dialect(style.proto_names, style.enums_as_numbers, style.include_defaults)
         try:
             messages = root_messages(batch, run.layout)
-            lines = _objects(messages, dialect, root_depth(run.options.max_depth), b"{}\n")
+            lines = _objects(messages, dialect, batch.depth, b"{}\n")
             check_the_rest(batch)
             doubted = batch.doubted
         except (Fault, TooLarge):

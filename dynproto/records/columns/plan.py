@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from dynproto.convert.json_output import json_dialect
 from dynproto.errors import Error, Fault, UnknownNameError
-from dynproto.limits import root_depth
 from dynproto.path import FieldPath, Item, Step
 from dynproto.records.columns import arrays
 from dynproto.records.columns.handover import json_of_each
@@ -41,9 +40,10 @@ class _Trail(NamedTuple):
 
     layouts: tuple[Layout, ...]
     names: tuple[str, ...] = ()
+    redacted: bool = False
 
     def into(self, layout: Layout) -> _Trail:
-        return _Trail((*self.layouts, layout), self.names)
+        return self._replace(layouts=(*self.layouts, layout))
 
 
 @per_layout
@@ -98,7 +98,7 @@ class _Planner:
             raise _wrong_path(trail, "is no list or map")
         if len(trail.layouts) > DEEPEST or layout.is_message_set:
             raise _wrong_path(trail, "can only be read whole, as bytes")
-        trail = _Trail(trail.layouts, (*trail.names, name))
+        trail = trail._replace(names=(*trail.names, name))
         if name in layout.oneofs:
             if rest:
                 raise _wrong_path(trail, "is a oneof; name one of its members in its place")
@@ -111,6 +111,7 @@ class _Planner:
     def _field(self, field: Field, steps: Sequence[Step], trail: _Trail) -> Column:
         held = field.entry.by_number[2] if field.key else field
         trail = trail.into(field.entry) if field.key else trail
+        trail = trail._replace(redacted=trail.redacted or field.redacted)
         if field.repeated and steps and isinstance(steps[0], Item):
             key = _checked_key(field, steps[0], trail)
             item = self._value(held, steps[1:], trail)
@@ -156,7 +157,7 @@ class _Planner:
             or (special == "Any" and options.any_as == "json")
             or (recurs and options.recursion_as == "json")
         ):
-            return Column(pa.string(), partial(_json_text, trail.names))
+            return Column(pa.string(), partial(_json_text, trail))
         if recurs or layout.is_message_set:
             return Column(pa.binary(), _wire_bytes)
         if not layout.fields:
@@ -242,6 +243,7 @@ def _wire_bytes(values: Values) -> Any:
     return arrays.strings(pa.binary(), values.slices, values.present)
 
 
-def _json_text(where: Sequence[str], values: Values) -> Any:
-    texts = json_of_each(values, json_dialect(False, False, False), root_depth(), where)
+def _json_text(trail: _Trail, values: Values) -> Any:
+    dialect = json_dialect(False, False, False)
+    texts = json_of_each(values, dialect, values.batch.depth, trail.names, trail.redacted)
     return arrays.strings(pa.string(), texts, values.present)

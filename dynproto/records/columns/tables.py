@@ -54,7 +54,7 @@ def _convert(run: Pass, plan: Plan, job: Job) -> Outcome:
 
 
 def _read(run: Pass, plan: Plan, records: Slices) -> tuple[Any, Batch]:
-    batch = Batch(records, partial=run.options.partial)
+    batch = Batch(records, run.options)
     messages = root_messages(batch, run.layout, plan.wanted)
     columns = [column.read(messages) for column in plan.columns]
     check_the_rest(batch)
