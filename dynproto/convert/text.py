@@ -184,7 +184,8 @@ class _AnyFiller:
     def Pack(self, payload: Message, type_url_prefix: str, **_: Any) -> None:
         layout = layout_of(payload)
         nesting.check_depth(layout, payload, self.depth)
-        fields = packing.any_fields(type_url_prefix + layout.name, layout, payload)
+        type_url = f"{type_url_prefix.removesuffix('/')}/{layout.name}"
+        fields = packing.any_fields(type_url, layout, payload)
         self.message.type_url, self.message.value = fields["type_url"], fields["value"]
 
 
