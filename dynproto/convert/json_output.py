@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from google.protobuf.message import Message
@@ -17,6 +17,9 @@ from dynproto.reflect import anys, checks
 from dynproto.reflect.fields import Field
 from dynproto.reflect.layout import Layout
 from dynproto.reflect.registry import MessageLike, as_message, layout_of
+
+# By width. Doubles need NumPy for nothing else, so a list must be worth its import.
+_LONG_LISTS = {32: 16, 64: 1600}
 
 
 def to_json(
@@ -84,10 +87,11 @@ class JsonDialect(Dialect):
             return f"{value} if {value} - {value} == 0 else {call}"
         return f"f'{{{value}}}'" if write is str else call
 
-    def values(self, code: Function, field: Field, values: str) -> str | None:
-        if field.scalar and field.scalar.python is float:
-            return f"{code.bind('write_all', json_values.floats_writer(field.scalar))}({values})"
-        return None
+    def long_list(self, code: Function, field: Field, values: str) -> tuple[str, str] | None:
+        if not field.scalar or field.scalar.python is not float:
+            return None
+        write_all = code.bind("write_all", partial(json_values.write_floats, field.scalar))
+        return f"len({values}) > {_LONG_LISTS[field.scalar.bits]}", f"{write_all}({values})"
 
     def defaults(self, layout: Layout) -> dict[str, Any]:
         if not self.include_defaults:

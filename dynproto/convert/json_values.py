@@ -23,7 +23,6 @@ _is_number = re.compile(NUMBER).fullmatch
 _URL_SAFE = str.maketrans("-_", "+/")
 # The one float32 whose shortest digits, read as a double first, round to its neighbour.
 _MISREAD_FLOAT32 = 7.038530691851209e-26
-_SHORT_LIST = 16
 
 
 class Inexact(Fault):
@@ -57,23 +56,14 @@ def _float32_writer() -> Callable[[float], Any]:
     return write
 
 
-def floats_writer(scalar: Scalar) -> Callable[[Any], Any]:
-    """Writes a repeated field of floats, and a long one with no Python loop."""
-    write = scalar_writer(scalar)
-    assert write is not None
+def write_floats(scalar: Scalar, values: Any) -> Any:
+    """A repeated field of floats, with no Python loop if none of them is special."""
+    import numpy
 
-    short = _SHORT_LIST if scalar.bits == 32 else 100 * _SHORT_LIST
-
-    def write_all(values: Any) -> Any:
-        if len(values) > short:
-            import numpy
-
-            array = numpy.asarray(values, dtype=scalar.dtype)
-            if numpy.isfinite(array).all() and not (abs(array) == _MISREAD_FLOAT32).any():
-                return array
-        return [*map(write, values[:])]
-
-    return write_all
+    array = numpy.asarray(values, dtype=scalar.dtype)
+    if numpy.isfinite(array).all() and not (abs(array) == _MISREAD_FLOAT32).any():
+        return array
+    return [*map(_float32_writer() if scalar.bits == 32 else write_double, values[:])]
 
 
 def _write_bytes(value: bytes) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from google.protobuf.message import DecodeError, Message
@@ -24,7 +25,7 @@ from dynproto.reflect.traverse import everything, sorted_keys, visit
 Reader = Callable[[Any, Depth], Any]
 
 # Asking upb for the fields that are set beats asking for each, once a type has this many.
-_MANY_FIELDS, _MANY_CONTAINERS = 32, 6
+_MANY_FIELDS, _MANY_CONTAINERS = 32, 5
 
 
 class Dialect:
@@ -43,8 +44,8 @@ class Dialect:
         """Source for one scalar or enum value."""
         return value
 
-    def values(self, code: Function, field: Field, values: str) -> str | None:
-        """Source for a whole list of them, if that beats going one by one."""
+    def long_list(self, code: Function, field: Field, values: str) -> tuple[str, str] | None:
+        """Source that tests for a list too long to go one by one, and source that converts it."""
         return None
 
     def special(self, layout: Layout) -> Reader | None:
@@ -166,14 +167,21 @@ def _convert_field(code: Function, field: Field, dialect: Dialect, target: str) 
         with code.block(f"for key in {keys}(value)"):
             code.line("item = value[key]")
             code.line(f"items[{dialect.map_key(field, 'key')}] = {item}")
-    elif whole := "value[:]" if item == "item" else dialect.values(code, field, "value"):
+        return
+    # A slice is far quicker than upb's iterator, and a loop than a short comprehension.
+    whole = f"value[{code.bind('whole', slice(None))}]"
+    if item == "item":
         code.line(f"{target} = {whole}")
-    else:
+        return
+    with ExitStack() as short:
+        if long_list := dialect.long_list(code, field, "value"):
+            with code.block(f"if {long_list[0]}"):
+                code.line(f"{target} = {long_list[1]}")
+            short.enter_context(code.block("else"))
         if field.message:
             code.line("below = depth.deeper")
-        # A slice is far quicker than upb's iterator, and a loop than a short comprehension.
         code.line(f"{target} = items = []")
-        with code.block("for item in value[:]"):
+        with code.block(f"for item in {whole}"):
             code.line(f"items.append({item})")
 
 

@@ -150,7 +150,7 @@ def _texts(values: Values, dialect: JsonDialect, depth: Depth) -> tuple[Slices, 
         return json_text.escape(*values.text()), True
     if scalar.python is bytes:
         return json_text.base64(values.slices), True
-    numbers = json_values.floats_writer(scalar)(raw.data) if scalar.python is float else raw
+    numbers = json_values.write_floats(scalar, raw.data) if scalar.python is float else raw
     return json_text.split_array(json_syntax.render(numbers), len(raw)), scalar.quoted
 
 
