@@ -16,7 +16,7 @@ FOLDER = tempfile.TemporaryDirectory()
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=FOLDER.name)
 
 # Numba cannot compile instrumented functions, so the kernels come first.
-from dynproto.records.columns import json_text, repeated, splitters  # noqa: E402, F401
+from dynproto.records.columns import joining, json_text, repeated, splitters  # noqa: E402, F401
 
 with atheris.instrument_imports(include=["dynproto"]):
     import dynproto as dp

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import glob
 import io
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ from dynproto.records.window import Window
 
 _BLOCK_SIZE = 64 << 10
 _ITEMS_AT_ONCE = 1 << 14
+_SAMPLE_SIZE = 256
 
 
 class Source(ABC):
@@ -184,8 +186,7 @@ class Items(Source):
 
     def _runs(self, reading: Reading) -> Iterator[Sequence[Any] | Files]:
         if isinstance(self._items, list | tuple):
-            for start in range(0, len(self._items), _ITEMS_AT_ONCE):
-                yield self._items[start : start + _ITEMS_AT_ONCE]
+            yield from _cut(self._items, reading)
             return
         items = iter(self._items)
         first = list(islice(items, 1))
@@ -198,6 +199,14 @@ class Items(Source):
             yield Files([*first, *items])  # such as `Path.glob` gives
         else:
             yield from _gather(chain(first, items), reading)
+
+
+def _cut(items: Sequence[Any], reading: Reading) -> Iterator[Sequence[Any]]:
+    for first in range(0, len(items), _ITEMS_AT_ONCE):
+        run = items[first : first + _ITEMS_AT_ONCE]
+        parts = _rough_size(run) // reading.chunk_size if reading.chunk_size else 1
+        step = math.ceil(len(run) / max(parts, 1))
+        yield from (run[start : start + step] for start in range(0, len(run), step))
 
 
 def _gather(items: Iterator[Any], reading: Reading) -> Iterator[list[Any]]:
@@ -215,10 +224,10 @@ def _gather(items: Iterator[Any], reading: Reading) -> Iterator[list[Any]]:
 
 
 def _rough_size(run: Sequence[Any]) -> int:
-    """Near enough for a progress bar. Measuring every item would slow a table by a fifth."""
+    """By a sample, since measuring every item would slow a table by a fifth."""
     if isinstance(run, ArrowRecords):
         return int(run.array.nbytes)
-    sample = run[::64]
+    sample = run[:: math.ceil(len(run) / _SAMPLE_SIZE)]
     return sum(map(length_hint, sample)) * len(run) // len(sample)
 
 

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 import dynproto as dp
+from dynproto.records.columns.joining import SEPARATOR, joined
 from tests.support.messages import random_messages
-from tests.support.tables import check_json_lines, check_table, mutate
+from tests.support.tables import check_json_lines, check_table, length_field, mutate
 
 TYPES = ["Scalars", "Lists", "Maps", "WellKnown", "Everything", "Legacy", "Needy", "Odd"]
 COUNT = int(os.environ.get("DYNPROTO_RECORD_SAMPLES", 120))
@@ -98,6 +99,25 @@ def test_mutated_by_hand(every, data):
     items = [b"\x08\x01", bytes.fromhex(data)]
     assert check_table(every["Legacy"], items) >= 1
     assert not check_json_lines(every["Legacy"], items)
+
+
+def test_joined_records_are_found_again_however_mutated():
+    rng = random.Random(2)
+    parts = [b"", b"\0", SEPARATOR[:7], SEPARATOR[8:], SEPARATOR[:8], SEPARATOR[3:], SEPARATOR]
+    found = 0
+    for _ in range(2000):
+        items = [b"".join(rng.choices(parts, k=rng.randrange(3))) for _ in range(rng.randint(1, 4))]
+        if (slices := joined(items)) is not None:
+            assert list(slices) == items
+            found += 1
+    assert 500 < found < 2000
+
+
+def test_a_record_may_hold_the_separator(every):
+    number = every["Scalars"].fields["some_bytes"].number
+    values = [b"x" * size + SEPARATOR for size in range(9)]
+    records = every["Scalars"].records([length_field(number, value) for value in values])
+    assert records.to_arrow()["some_bytes"].to_pylist() == values
 
 
 def test_usual_records_are_not_handed_to_upb(message_type, monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from google.protobuf.message import Message
 from dynproto.errors import DecodeError
 from dynproto.records.chunks import Chunk, Pass, Reading, parse_record
 from dynproto.records.columns.jit import Ints
-from dynproto.records.columns.slices import Slices, offsets_of
+from dynproto.records.columns.joining import joined
+from dynproto.records.columns.slices import Slices
 from dynproto.records.columns.splitters import SPLITTERS
 from dynproto.records.parallel import run_in_order
 from dynproto.records.progress import progress_bar
@@ -59,9 +61,10 @@ def convert_all(
                 if run.stops_at_error:
                     return
                 continue
-            sizes = _sizes(piece.records)
+            chunk = _in_one_buffer(piece)
+            sizes = _sizes(chunk.records)
             for start, stop in _cuts(sizes, most_rows):
-                yield partial(pack_and_convert, piece, start, sizes[start:stop])
+                yield partial(pack_and_convert, chunk, start, sizes[start:stop])
 
     def pack_and_convert(chunk: Chunk, start: int, sizes: Ints) -> Outcome:
         return convert(_pack(run, chunk, start, sizes))
@@ -78,6 +81,12 @@ def convert_all(
 def rows_for(width: int) -> int:
     """The most rows in a batch. A row takes room in every column, even if its record is empty."""
     return max(_MOST_CELLS // max(width, 32), 1)
+
+
+def _in_one_buffer(chunk: Chunk) -> Chunk:
+    if chunk.format == "binary" and isinstance(chunk.records, list | tuple):
+        return chunk._replace(records=joined(chunk.records) or chunk.records)
+    return chunk
 
 
 def _cuts(sizes: Ints, most_rows: int) -> Iterator[tuple[int, int]]:
@@ -97,10 +106,7 @@ def _sizes(records: Sequence[Any]) -> Ints:
         return records.sizes
     if isinstance(records, ArrowRecords):
         return np.asarray(np.diff(_arrow_offsets(records.array)), np.int64)
-    try:
-        return np.fromiter(map(len, records), np.int64, len(records))
-    except TypeError:
-        return np.array([len(r) if isinstance(r, bytes) else 0 for r in records], np.int64)
+    return np.fromiter(map(length_hint, records), np.int64, len(records))
 
 
 def _arrow_offsets(array: Any) -> Any:
@@ -112,15 +118,12 @@ def _arrow_offsets(array: Any) -> Any:
 
 def _pack(run: Pass, chunk: Chunk, start: int, sizes: Ints) -> Job:
     records, stop = chunk.records, start + len(sizes)
-    packed: Slices | None
-    if run.options.strict or chunk.format == "json" or sizes.max() > run.options.max_record_size:
-        packed = None
-    elif isinstance(records, Slices):
-        packed = records.take(slice(start, stop))
-    elif isinstance(records, ArrowRecords):
-        packed = _pack_arrow(records.array[start:stop])
-    else:
-        packed = _pack_list(records[start:stop], sizes)
+    options, packed = run.options, None
+    if not options.strict and chunk.format == "binary" and sizes.max() <= options.max_record_size:
+        if isinstance(records, Slices):
+            packed = records.take(slice(start, stop))
+        elif isinstance(records, ArrowRecords):
+            packed = _pack_arrow(records.array[start:stop])
     if packed is None:
         return Job(chunk, start, Slices.of([b""] * len(sizes)), set(range(len(sizes))))
     return Job(chunk, start, packed, set())
@@ -133,13 +136,3 @@ def _pack_arrow(array: Any) -> Slices | None:
     offsets = _arrow_offsets(array)
     data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
     return Slices.end_to_end(data, offsets - offsets[0])
-
-
-def _pack_list(records: Sequence[Any], sizes: Ints) -> Slices | None:
-    try:
-        data = np.frombuffer(b"".join(records), np.uint8)
-    except TypeError:
-        return None
-    offsets = offsets_of(sizes)
-    # The length of a buffer is not its size if its items are wider than a byte.
-    return Slices.end_to_end(data, offsets) if offsets[-1] == len(data) else None
