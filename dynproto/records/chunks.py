@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -19,6 +20,10 @@ from dynproto.reflect.layout import Layout
 
 Splitter = Callable[[bytes, int, int], tuple[Sequence[bytes], int]]
 
+LOOKS_LIKE_TEXT = '; this looks like text: for JSON Lines, pass framing="jsonl"'
+
+_ADVICE_ON_FORMAT = re.compile(r"; this looks like .* format=.*")
+"""It is meant for single messages: records have no such option."""
 _NOT_ONE_VALUE = ("not valid JSON: EOF", "not valid JSON: trailing characters")
 
 
@@ -36,7 +41,7 @@ class Place(NamedTuple):
 
     def locate(self, inner: DecodeError) -> DecodeError:
         """The error of one record as an error of the stream. It holds on to no data."""
-        reason, offset = inner.reason, self.offset
+        (reason, is_text), offset = _ADVICE_ON_FORMAT.subn("", inner.reason), self.offset
         if self.line and reason.startswith(_NOT_ONE_VALUE):
             reason = f"{reason.partition(';')[0]}; a line must hold one whole record and end in LF"
         if offset is None:
@@ -44,7 +49,7 @@ class Place(NamedTuple):
         elif inner.offset is not None:
             reason = f"at byte {inner.offset} of the record, {reason}"
         return DecodeError(
-            reason + self.advice,
+            reason + (self.advice or (LOOKS_LIKE_TEXT if is_text else "")),
             path=inner.path,
             file=self.file,
             record=self.record,
@@ -148,7 +153,7 @@ def parse_all(run: Pass) -> Iterator[Message]:
 def _parse_chunk(run: Pass, chunk: Chunk) -> Iterator[Sequence[Message]]:
     """As `parse_each`, but in runs, and with upb on its own while nothing needs a second look."""
     layout, options, records, done = run.layout, run.options, chunk.records, 0
-    checked = options.strict or (not options.partial and layout.can_be_incomplete)
+    checked = options.stricter_than_upb or (not options.partial and layout.can_be_incomplete)
     if chunk.framed and not checked:
         with suppress(protobuf.DecodeError):
             if isinstance(records, Prefixed) and records.bundle_size > 1:

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from dynproto.errors import Error
-from dynproto.limits import MAX_DEPTH
+from dynproto.limits import MAX_DEPTH, MESSAGE_DEPTH
 from dynproto.reflect.binary import MAX_MESSAGE_SIZE
 
 FRAMINGS = ("delimited", "tfrecord", "jsonl")
@@ -46,6 +46,11 @@ class ReadOptions:
             raise Error(f"max_record_size must be at most {MAX_MESSAGE_SIZE:,}")
         if not isinstance(self.max_expansion, Real | None):
             raise Error(f"max_expansion must be a number or None, not {self.max_expansion!r}")
+
+    @property
+    def stricter_than_upb(self) -> bool:
+        """Whether a record that parses may still be refused, so that each needs its own look."""
+        return self.strict or self.max_depth < MESSAGE_DEPTH
 
     def too_large(self, size: int) -> str:
         return (

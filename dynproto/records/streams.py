@@ -6,7 +6,7 @@ import codecs
 from collections.abc import Callable, Iterator
 
 from dynproto.mistakes import mistaken_for_binary
-from dynproto.records.chunks import Chunk, Piece, Place, Reading
+from dynproto.records.chunks import LOOKS_LIKE_TEXT, Chunk, Piece, Place, Reading
 from dynproto.records.compression import detect_compression, inflate
 from dynproto.records.framing import (
     BINARY_FRAMINGS,
@@ -43,7 +43,7 @@ def _advice(head: bytes, framing: str, by_content: str) -> str:
     if (verdict := mistaken_for_binary(head)) is None:
         return ""
     if "format=" in verdict:
-        return '; this looks like text: for JSON Lines, pass framing="jsonl"'
+        return LOOKS_LIKE_TEXT
     return f"; {verdict}"
 
 

@@ -177,3 +177,20 @@ def test_nesting_is_limited_as_upb_limits_it(every, step):
     for consume in (records.to_arrow, lambda: records.to_jsonl(io.BytesIO())):
         consume()
         assert [e.record for e in records.errors] == [n for n in range(2060) if n % 103 > 100]
+
+
+@pytest.mark.parametrize("source", [b'{"n": 1}\n' * 99, [b'{"n": 1}']], ids=["stream", "items"])
+def test_text_gets_one_advice_that_records_can_follow(leaf, read, source):
+    with pytest.raises(dp.DecodeError) as caught:
+        read(leaf.records(source))
+    assert str(caught.value).count('framing="jsonl"') == 1
+    assert "format=" not in str(caught.value)
+
+
+def test_a_low_max_depth_holds_for_every_way_to_read(read):
+    node = dp.loads('syntax = "proto3"; message Node { int32 n = 1; Node child = 2; }')["Node"]
+    messages = [node(n=1, child={}), node(n=2, child={"child": {"child": {}}})]
+    dp.write_records(file := io.BytesIO(), messages)
+    records = node.records(file.getvalue(), on_error="skip", max_depth=2)
+    assert read(records) == [1]
+    assert "max_depth" in str(records.errors[0])

@@ -119,7 +119,8 @@ def _arrow_offsets(array: Any) -> Any:
 def _pack(run: Pass, chunk: Chunk, start: int, sizes: Ints) -> Job:
     records, stop = chunk.records, start + len(sizes)
     options, packed = run.options, None
-    if not options.strict and chunk.format == "binary" and sizes.max() <= options.max_record_size:
+    can_scan = chunk.format == "binary" and not options.stricter_than_upb
+    if can_scan and sizes.max() <= options.max_record_size:
         if isinstance(records, Slices):
             packed = records.take(slice(start, stop))
         elif isinstance(records, ArrowRecords):
