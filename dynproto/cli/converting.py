@@ -19,7 +19,7 @@ from dynproto.cli.schemas import load_type
 from dynproto.cli.sources import Source, format_named, open_source
 from dynproto.convert import formats
 from dynproto.display.nodes import counted
-from dynproto.records.compression import compression_named
+from dynproto.records.compression import compression_named, uncompressed_name
 
 _JSON_FLAGS = ("proto_names", "enums_as_numbers", "include_defaults")
 _LISTED_ERRORS = 20
@@ -78,8 +78,7 @@ def _check_flags(flags: OutputFlags, source: Source, format: str, out_path: str)
 
 def _foreign_ending(path: str) -> str | None:
     """The ending of a name that promises what binary protobuf is not, such as .csv."""
-    stem = path if compression_named(path) == "none" else os.path.splitext(path)[0]
-    ending = os.path.splitext(stem)[1].lower()
+    ending = os.path.splitext(uncompressed_name(path))[1].lower()
     return ending if ending in formats.OTHER_FORMATS else None
 
 

@@ -232,5 +232,6 @@ def locate(fault: Fault, layout: Layout, message: Message, depth: Depth) -> Faul
             return fault.inside(*found.path.steps, redacted=found.redacted)
         for field, value in found.layout.set_fields(found.message):
             if value is fault.culprit:
-                return fault.inside(*found.path.steps, field.name)
+                fault.inside(field.name, redacted=field.redacted)
+                return fault.inside(*found.path.steps, redacted=found.redacted)
     return fault

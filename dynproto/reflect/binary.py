@@ -42,7 +42,10 @@ def parse(
 
 def as_bytes_view(data: Any) -> memoryview:
     try:
-        return memoryview(data).cast("B")
+        view = memoryview(data)
+        if view.format == "O":
+            raise TypeError("its bytes are pointers")
+        return view.cast("B")
     except TypeError:
         hint = "; use read for a path" if isinstance(data, str) or hasattr(data, "open") else ""
         raise DecodeError(f"expected bytes, got a {type(data).__name__}{hint}") from None

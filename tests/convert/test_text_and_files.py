@@ -184,3 +184,10 @@ def test_backslashes_and_a_second_payload(every):
     assert every["Leaf"].from_text(dp.to_text(every["Leaf"](label=label)) + " n: 1").label == label
     with pytest.raises(dp.DecodeError, match="second"):
         every["Everything"].from_text("payload { [a.b/every.Leaf] {} [a.b/every.Leaf] {} }")
+
+
+@pytest.mark.parametrize("secret", [dp.UnknownAny("a/x4111"), dp.UnknownAny("x4111/M", b"\xff")])
+def test_no_error_quotes_a_secret_any(secret):
+    with pytest.raises(dp.EncodeError) as caught:
+        dp.to_json(dp.loads(SECRETS)["M"](any=secret))
+    assert ("4111" in str(caught.value), caught.value.path) == (False, "any")

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 
+import numpy
 import pytest
 from google.protobuf import message as protobuf
 
@@ -26,6 +27,7 @@ def test_any_buffer_is_taken(every):
         mapped.write(b"\x08\x01")
         for data in (mapped, bytearray(b"\x08\x01"), memoryview(b"\x08\x01")):
             assert every["Leaf"].parse(data).n == 1
+    assert "expected bytes" in str(failure(every["Leaf"], numpy.array([b"\x08\x01"], object)))
     assert "use read" in str(failure(every["Leaf"], "leaf.binpb"))
 
 
