@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -69,17 +68,13 @@ def _check_flags(flags: OutputFlags, source: Source, format: str, out_path: str)
         reason = f"--skip-errors is for streams of records, and {source.name} is one message."
     elif format in (*MESSAGE_FORMATS, "parquet") and compression_named(out_path) != "none":
         reason = "Only delimited, tfrecord and jsonl output is compressed; pipe the rest to gzip."
-    elif not (flags.to_format or format_named(out_path)) and (ending := _foreign_ending(out_path)):
+    elif not (flags.to_format or format_named(out_path)) and (
+        ending := formats.foreign_ending(uncompressed_name(out_path))
+    ):
         reason = f"{ending} files cannot be written; pass --to for another format under this name."
     else:
         return
     raise click.UsageError(reason)
-
-
-def _foreign_ending(path: str) -> str | None:
-    """The ending of a name that promises what binary protobuf is not, such as .csv."""
-    ending = os.path.splitext(uncompressed_name(path))[1].lower()
-    return ending if ending in formats.OTHER_FORMATS else None
 
 
 @dataclasses.dataclass(frozen=True)

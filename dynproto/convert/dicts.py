@@ -113,7 +113,7 @@ class PythonFlavour(Flavour):
             raise Fault(f"expected a {layout.name}, got a {given.name}")
         nesting.check_depth(given, message, depth.deeper.payload if packs else depth.deeper)
         if packs:
-            return packing.any_fields(anys.URL_PREFIX + given.name, given, message)
+            return packing.any_fields(anys.type_url_of(given), given, message)
         return binary.in_layout(layout, message)
 
     def special(self, layout: Layout) -> Builder:

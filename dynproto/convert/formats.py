@@ -23,12 +23,17 @@ EXTENSIONS: dict[str, Format] = {
     ".pbtxt": "text",
     ".prototxt": "text",
 }
-OTHER_FORMATS = {
+_OTHER_FORMATS = {
     *(".gz", ".zst", ".zlib", ".bz2", ".xz", ".zip"),
     *(".yaml", ".yml", ".xml", ".csv", ".tsv", ".xlsx", ".arrow", ".parquet"),
     *(".jsonl", ".ndjson", ".tfrecord", ".tfrecords"),
 }
-"""Extensions that promise something else, so that binary is not written under them by default."""
+
+
+def foreign_ending(name: StrPath) -> str | None:
+    """The extension of a name that promises another format, such as .csv."""
+    ending = os.path.splitext(name)[1].lower()
+    return ending if ending in _OTHER_FORMATS else None
 
 
 def format_of(path: StrPath, format: str | None = None) -> Format:
@@ -83,7 +88,7 @@ def write(
 
     Other options are those of `to_bytes`, `to_json` or `to_text`.
     """
-    if format is None and (ending := os.path.splitext(path)[1].lower()) in OTHER_FORMATS:
+    if format is None and (ending := foreign_ending(path)):
         advice = "use write_records for a stream, or pass format= to write it under this name"
         raise EncodeError(f"write does not make {ending} files; {advice}")
     data = encode(

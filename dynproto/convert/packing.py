@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from dynproto.convert import assembly
 from dynproto.convert.builders import Builder, Flavour, builder
 from dynproto.convert.readers import Dialect, Reader, payload_reader, reader
 from dynproto.errors import Fault
@@ -66,7 +67,7 @@ def typed_builder(holder: Layout, flavour: Flavour) -> Builder:
 
 
 def any_fields(type_url: str, payload: Layout, built: Any) -> dict[str, Any]:
-    message = payload.message_class(**built) if type(built) is dict else built
+    message = assembly.construct(payload, built)
     write = payload.to_string
     value = write(message, deterministic=True) if payload.holds_maps else write(message)
     return {"type_url": type_url, "value": value}

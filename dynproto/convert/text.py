@@ -184,8 +184,7 @@ class _AnyFiller:
     def Pack(self, payload: Message, type_url_prefix: str, **_: Any) -> None:
         layout = layout_of(payload)
         nesting.check_depth(layout, payload, self.depth)
-        type_url = f"{type_url_prefix.removesuffix('/')}/{layout.name}"
-        fields = packing.any_fields(type_url, layout, payload)
+        fields = packing.any_fields(anys.type_url_of(layout, type_url_prefix), layout, payload)
         self.message.type_url, self.message.value = fields["type_url"], fields["value"]
 
 

@@ -74,7 +74,9 @@ def write_records(
 
 def _serialize(message: Message, partial: bool) -> bytes:
     data = binary.to_bytes(message, partial=partial, deterministic=True)
-    binary.check_readable(layout_of(message), message, data)
+    layout = layout_of(message)
+    if not layout.holds_itself:  # `to_bytes` has read those back already
+        binary.check_readable(layout, message, data)
     return data
 
 
@@ -105,8 +107,8 @@ def write_blocks(target: Target, blocks: Iterable[Any], compression: str | None)
 
 
 def _refuse_foreign_name(path: str) -> None:
-    ending = os.path.splitext(uncompressed_name(path))[1].lower()
-    if ending in formats.OTHER_FORMATS and not framing_named(path):
+    ending = formats.foreign_ending(uncompressed_name(path))
+    if ending and not framing_named(path):
         raise EncodeError(
             f"records are not written as {ending}, only as {', '.join(FRAMINGS)}, in .gz or .zlib "
             "if you like; to use this name all the same, pass an open file"

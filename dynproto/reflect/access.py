@@ -38,7 +38,7 @@ def pack(message: MessageLike, *, prefix: str = anys.URL_PREFIX, partial: bool =
     holder = layout.registry.find("google.protobuf.Any")
     make = holder.message_class if holder and anys.is_any(holder) else any_pb2.Any
     packed: Message = make(
-        type_url=f"{prefix.removesuffix('/')}/{layout.name}",
+        type_url=anys.type_url_of(layout, prefix),
         value=binary.to_bytes(message, partial=partial, deterministic=True),
     )
     return packed

@@ -21,6 +21,10 @@ def is_any(layout: Layout) -> bool:
     return layout.well_known == "Any"
 
 
+def type_url_of(payload: Layout, prefix: str = URL_PREFIX) -> str:
+    return f"{prefix.removesuffix('/')}/{payload.name}"
+
+
 def payload_layout(registry: Registry, type_url: str) -> Layout | None:
     _, slash, name = type_url.rpartition("/")
     return registry.find(name) if slash else None

@@ -21,11 +21,12 @@ Searcher = Callable[[Any, Depth], bool]
 def height(layout: Layout) -> int:
     """The most levels that a message of this type can have below it, up to one past the limit."""
     if height not in layout.cache:
-        types = graphlib.TopologicalSorter({each: each.children for each in layout.reachable()})
+        graph = {each: each.children for each in layout.reachable()}
+        types = graphlib.TopologicalSorter(graph)
         with suppress(graphlib.CycleError):
             types.prepare()
         # The types that lead into a cycle never become ready.
-        heights = dict.fromkeys(layout.reachable(), MESSAGE_DEPTH + 1)
+        heights = dict.fromkeys(graph, MESSAGE_DEPTH + 1)
         while ready := types.get_ready():
             for each in ready:
                 below = (
